@@ -1,0 +1,41 @@
+package runtimes
+
+import (
+	"errors"
+	"time"
+)
+
+// A Failure is a model call that gave no reply.
+type Failure struct {
+	Code FailureCode `json:"code"`
+	// Message names the cause and, where it is known, the fix. It never holds a credential.
+	Message string `json:"message"`
+	// Retryable means that the same request may succeed later.
+	Retryable bool `json:"retryable"`
+	// RetryAfter is how long the provider asked us to wait, or zero.
+	RetryAfter time.Duration `json:"-"`
+}
+
+// Error returns the message.
+func (f *Failure) Error() string { return f.Message }
+
+// FailureCode is the kind of a [Failure].
+type FailureCode string
+
+// The kinds of failure.
+const (
+	Aborted              FailureCode = "aborted"
+	AuthenticationFailed FailureCode = "authentication_failed"
+	InvalidRequest       FailureCode = "invalid_request"
+	RateLimited          FailureCode = "rate_limited"
+	ProviderUnavailable  FailureCode = "provider_unavailable"
+	RuntimeFailure       FailureCode = "runtime_failure"
+)
+
+// AsFailure returns the [*Failure] in err's chain, or else a final one with err's text.
+func AsFailure(err error) *Failure {
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure
+	}
+	return &Failure{Code: RuntimeFailure, Message: err.Error()}
+}

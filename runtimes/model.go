@@ -1,0 +1,75 @@
+package runtimes
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A ModelRef names a model and the provider that serves it. As text it is PROVIDER:MODEL.
+type ModelRef struct {
+	Provider string
+	Model    string
+}
+
+// ParseModelRef splits text at its first colon, so a model's own name may hold more.
+func ParseModelRef(text string) (ModelRef, error) {
+	provider, model, _ := strings.Cut(text, ":")
+	if provider == "" || model == "" {
+		return ModelRef{}, fmt.Errorf("model %q is not of the form PROVIDER:MODEL, such as ollama:qwen3", text)
+	}
+	return ModelRef{Provider: provider, Model: model}, nil
+}
+
+// String returns PROVIDER:MODEL.
+func (m ModelRef) String() string { return m.Provider + ":" + m.Model }
+
+// MarshalText writes PROVIDER:MODEL.
+func (m ModelRef) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText reads PROVIDER:MODEL.
+func (m *ModelRef) UnmarshalText(text []byte) (err error) {
+	*m, err = ParseModelRef(string(text))
+	return err
+}
+
+// A Provider is a runtime together with what is known about its models.
+type Provider struct {
+	Runtime Runtime
+	// AuthOrigin names where the credentials come from, for contracts. Empty means the provider's name.
+	AuthOrigin string
+	// Models need not list every model that the provider serves.
+	Models map[string]ModelFacts
+}
+
+// ModelFacts is what is known about a model. Zero means unknown.
+type ModelFacts struct {
+	ContextWindow   int    `json:"context_window,omitzero"`
+	MaxOutputTokens int    `json:"max_output_tokens,omitzero"`
+	Price           *Price `json:"price,omitzero"`
+}
+
+// A Price is in USD per million tokens. A nil rate is unknown, which is not the same as free.
+type Price struct {
+	Input         *float64 `json:"input,omitzero"`
+	Output        *float64 `json:"output,omitzero"`
+	CacheRead     *float64 `json:"cache_read,omitzero"`
+	CacheCreation *float64 `json:"cache_creation,omitzero"`
+}
+
+// Cost prices a call. If a kind of token that it used has no rate, usd is a lower bound and
+// complete is false.
+func (p *Price) Cost(u Usage) (usd float64, complete bool) {
+	complete = true
+	charge := func(tokens int, rate *float64) {
+		if rate != nil {
+			usd += float64(tokens) * *rate / 1e6
+		} else if tokens > 0 {
+			complete = false
+		}
+	}
+	charge(u.Input, p.Input)
+	charge(u.Output, p.Output)
+	charge(u.CacheRead, p.CacheRead)
+	charge(u.CacheCreation, p.CacheCreation)
+	return usd, complete
+}

@@ -1,0 +1,102 @@
+// Package runtimes is one way to call a model, whoever serves it.
+//
+// A [Runtime] carries one request to one provider and reports what happened. It never chooses a
+// model, retries or looks for credentials: those decisions belong to its caller, which has to
+// account for every request that leaves the process.
+package runtimes
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Runtime calls the models of one provider. It is safe for concurrent use.
+type Runtime interface {
+	// Stream makes at most one provider request. It passes each fragment of the reply to emit, in
+	// order and on the calling goroutine, and returns the whole reply. Half a reply is never a
+	// success. Errors should be a [*Failure]; any other is taken as final.
+	Stream(ctx context.Context, req *Request, emit func(Delta)) (*Result, error)
+}
+
+// Func lets an ordinary function be a [Runtime].
+type Func func(ctx context.Context, req *Request, emit func(Delta)) (*Result, error)
+
+// Stream calls f.
+func (f Func) Stream(ctx context.Context, req *Request, emit func(Delta)) (*Result, error) {
+	return f(ctx, req, emit)
+}
+
+// Invoke calls rt and waits for the whole reply.
+func Invoke(ctx context.Context, rt Runtime, req *Request) (*Result, error) {
+	return rt.Stream(ctx, req, func(Delta) {})
+}
+
+// A Request is one model call. A runtime must not change it.
+type Request struct {
+	Model    string    `json:"model"`
+	Messages []Message `json:"messages"`
+	Tools    []Tool    `json:"tools,omitempty"`
+	// MaxOutputTokens of zero leaves the limit to the provider.
+	MaxOutputTokens int      `json:"max_output_tokens,omitzero"`
+	Sampling        Sampling `json:"sampling,omitzero"`
+
+	// BeforeSend, if set, is shown the exact bytes that are about to leave. Its error stops the
+	// call and is returned as it is.
+	BeforeSend func(body []byte) error `json:"-"`
+}
+
+// Sampling holds the settings that shape a reply. An unset one is not sent.
+type Sampling struct {
+	Temperature *float64 `json:"temperature,omitzero"`
+	TopP        *float64 `json:"top_p,omitzero"`
+	Stop        []string `json:"stop,omitempty"`
+	Seed        *int64   `json:"seed,omitzero"`
+}
+
+// A Tool is what a model is told about a tool that it may call.
+type Tool struct {
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitempty"`
+	InputSchema jsontext.Value `json:"input_schema"`
+}
+
+// A Delta is a fragment of a reply in progress.
+type Delta struct {
+	Text string
+	// Reasoning marks the model's thinking, as opposed to its answer.
+	Reasoning bool
+}
+
+// A Result is a whole reply.
+type Result struct {
+	Message     Message     `json:"message"`
+	Stop        StopReason  `json:"stop"`
+	Model       string      `json:"model"`
+	ModelSource ModelSource `json:"model_source"`
+	// Usage is what the provider reported, and zero if it reported none.
+	Usage Usage `json:"usage,omitzero"`
+}
+
+// StopReason says why a model stopped writing.
+type StopReason string
+
+// The reasons why a model stops.
+const (
+	StopEnd       StopReason = "end"
+	StopToolCalls StopReason = "tool_calls"
+	// StopLength means that the output limit cut the reply short. Such a reply has no tool calls.
+	StopLength  StopReason = "length"
+	StopRefusal StopReason = "refusal"
+)
+
+// ModelSource says how far [Result.Model] can be trusted.
+type ModelSource string
+
+// The sources of a model's name.
+const (
+	// ModelReported means that the provider named the model that served this call.
+	ModelReported ModelSource = "provider-reported"
+	// ModelConfigured means that the name echoes the request, and may be an alias.
+	ModelConfigured ModelSource = "configured"
+)
