@@ -1,0 +1,59 @@
+package tools
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// pageBytes is the most text that one call to a workspace tool returns, notices aside.
+const pageBytes = 128 << 10
+
+type readFileArgs struct {
+	Path   string `json:"path" jsonschema:"the file, relative to the workspace"`
+	Offset int    `json:"offset,omitzero" jsonschema:"the first line to read, counting from 1"`
+	Limit  int    `json:"limit,omitzero" jsonschema:"the most lines to read"`
+}
+
+func readFile(ctx context.Context, call Call, args readFileArgs) (string, error) {
+	if args.Offset < 0 || args.Limit < 0 {
+		return "", errors.New("offset and limit cannot be negative")
+	}
+	files := call.Sandbox.FS()
+	name, info, err := locate(files, args.Path)
+	if err != nil {
+		return "", err
+	}
+	if info.IsDir() {
+		return "", fileError(name, errors.New("is a directory; list_dir shows what is in it"))
+	}
+
+	var page strings.Builder
+	first, last := max(args.Offset, 1), 0
+	for line, err := range lines(ctx, files, name, bufio.NewReaderSize(nil, pageBytes)) {
+		if err != nil {
+			return "", fileError(name, err)
+		}
+		if last = line.number; last < first {
+			continue
+		}
+		if page.Len()+len(line.text) > pageBytes || args.Limit > 0 && last-first == args.Limit {
+			fmt.Fprintf(&page, "[the file goes on: read again with offset %d]", last)
+			break
+		}
+		page.Write(line.text)
+		if line.cut {
+			fmt.Fprintf(&page, "\n[line %d is cut at %d KiB; any next line is at offset %d]", last, pageBytes>>10, last+1)
+			break
+		}
+	}
+	switch {
+	case last == 0:
+		return "[the file is empty]", nil
+	case last < first:
+		return "", fileError(name, fmt.Errorf("offset %d is past its last line, %d", first, last))
+	}
+	return page.String(), nil
+}
