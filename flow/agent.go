@@ -1,0 +1,91 @@
+// Package flow is the vocabulary on the wire: requests, the agents and flows that serve them,
+// events, outcomes and errors. It holds data and validation, and does no I/O.
+package flow
+
+import (
+	"github.com/flowfleet/flowfleet/contract"
+	"github.com/flowfleet/flowfleet/runtimes"
+)
+
+// The names and limits that apply when nothing else is said.
+const (
+	DefaultTenant        = "default"
+	DefaultAgent         = "main"
+	DefaultPool          = "default"
+	DefaultMaxIterations = 50
+)
+
+// An AgentDef is a model with its instructions, tools and limits.
+type AgentDef struct {
+	ID    string            `json:"id"`
+	Model runtimes.ModelRef `json:"model"`
+	// Models are the others that a request may pick.
+	Models []runtimes.ModelRef `json:"models,omitempty"`
+	Prompt string              `json:"prompt,omitempty"`
+
+	// Tools and DenyTools are names, in which * matches any text. A denial wins.
+	Tools     []string `json:"tools,omitempty"`
+	DenyTools []string `json:"deny_tools,omitempty"`
+
+	Sampling runtimes.Sampling `json:"sampling,omitzero"`
+	// MaxIterations of zero means [DefaultMaxIterations].
+	MaxIterations int `json:"max_iterations,omitzero"`
+	// MaxOutputTokens of zero leaves the limit to the contracts and the model.
+	MaxOutputTokens int              `json:"max_output_tokens,omitzero"`
+	Contract        *contract.Policy `json:"contract,omitzero"`
+}
+
+// A Spec is a flow: an agent, and where and how it runs.
+type Spec struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"`
+	// Session defaults to [SessionReuse], Sandbox to [SandboxWorkspace] and Pool to [DefaultPool].
+	Session SessionStrategy `json:"session,omitempty"`
+	Sandbox SandboxKind     `json:"sandbox,omitempty"`
+	Pool    string          `json:"pool,omitempty"`
+}
+
+// SessionStrategy says which conversation a flow's runs belong to.
+type SessionStrategy string
+
+// The session strategies.
+const (
+	// SessionReuse continues the session that the request names, if it names one.
+	SessionReuse SessionStrategy = "reuse"
+	// SessionFresh starts a new session for every run.
+	SessionFresh SessionStrategy = "fresh"
+)
+
+// SandboxKind says what a flow's tools may touch.
+type SandboxKind string
+
+// The kinds of sandbox.
+const (
+	SandboxWorkspace SandboxKind = "workspace"
+	SandboxNone      SandboxKind = "none"
+)
+
+// A Route sends an agent's requests to a flow. With no channel it matches every channel.
+type Route struct {
+	Agent   string `json:"agent"`
+	Channel string `json:"channel,omitempty"`
+	Flow    string `json:"flow"`
+}
+
+// A Tenant is one user of the fleet, with its own runs, sessions and queues.
+type Tenant struct {
+	// Agents are those that it may run. Nil means all.
+	Agents   []string
+	Contract *contract.Policy
+	// Workspaces maps the names that its requests may use to directories on the workers.
+	Workspaces map[string]string
+}
+
+// A Registry is everything that the coordinator needs to turn a request into a run.
+type Registry struct {
+	Agents  map[string]AgentDef
+	Flows   map[string]Spec
+	Routing []Route
+	// Tenants is never empty: a fleet that lists none has [DefaultTenant].
+	Tenants map[string]Tenant
+}

@@ -1,0 +1,63 @@
+package flow
+
+import (
+	"errors"
+	"fmt"
+)
+
+// An Error is the reason for a refusal or a failed run.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// Retryable means that the same request may succeed later. A failed run needs a new run id for that.
+	Retryable bool `json:"retryable"`
+	// Violation is the rule that was broken, when Code is [CodeContractViolation].
+	Violation string `json:"violation,omitempty"`
+}
+
+// Error returns the code and the message.
+func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
+
+// Code is the kind of an [Error]. A failed model call gives its [runtimes.FailureCode] instead.
+type Code string
+
+// The codes of refusals.
+const (
+	CodeInvalidRequest Code = "invalid_request"
+	CodeTooLarge       Code = "too_large"
+	CodeUnknownTenant  Code = "unknown_tenant"
+	CodeUnknownAgent   Code = "unknown_agent"
+	CodeUnknownFlow    Code = "unknown_flow"
+	CodeUnknownRun     Code = "unknown_run"
+	CodeRunIDConflict  Code = "run_id_conflict"
+	CodeUnavailable    Code = "unavailable"
+)
+
+// The codes of faults that only a worker can find.
+const (
+	CodeContractViolation Code = "contract_violation"
+	CodeUnknownProvider   Code = "unknown_provider"
+	CodeUnknownTool       Code = "unknown_tool"
+	CodeSandboxFailed     Code = "sandbox_failed"
+	CodeWorkerCrashed     Code = "worker_crashed"
+	CodeInternal          Code = "internal"
+)
+
+// Errorf returns an error that is retryable only if its code is [CodeUnavailable].
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: code == CodeUnavailable}
+}
+
+// AsError returns the [*Error] in err's chain, or else one with the given code and err's text.
+func AsError(err error, otherwise Code) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	return Errorf(otherwise, "%v", err)
+}
+
+// HasCode reports whether err's chain holds an [*Error] with the given code.
+func HasCode(err error, code Code) bool {
+	known, ok := errors.AsType[*Error](err)
+	return ok && known.Code == code
+}

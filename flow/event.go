@@ -1,0 +1,112 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/flowfleet/flowfleet/runtimes"
+)
+
+// EventType says what an [Event] reports, and so which of its fields are set.
+type EventType string
+
+// The types of event. All but [EventDelta] and [EventReasoning] are stored.
+const (
+	EventStarted            EventType = "started"
+	EventProviderDenied     EventType = "provider_denied"
+	EventProviderRequest    EventType = "provider_request"
+	EventProviderRequestEnd EventType = "provider_request_end"
+	EventDelta              EventType = "delta"
+	EventReasoning          EventType = "reasoning"
+	EventMessage            EventType = "message"
+	EventToolCallStart      EventType = "tool_call_start"
+	EventToolCallDone       EventType = "tool_call_done"
+	EventContextGauge       EventType = "context_gauge"
+	EventComplete           EventType = "complete"
+)
+
+// An Event is one thing that happened in a run.
+type Event struct {
+	Type  EventType `json:"type"`
+	RunID string    `json:"run_id"`
+	Time  time.Time `json:"time"`
+	// Seq counts a run's stored events from 1. It is zero for live text.
+	Seq int `json:"seq,omitzero"`
+
+	// started
+	Worker  string `json:"worker,omitempty"`
+	Attempt int    `json:"attempt,omitzero"`
+
+	// RequestID joins the events of one model call.
+	RequestID string `json:"request_id,omitempty"`
+
+	// provider_denied
+	Reason    DenialReason `json:"reason,omitempty"`
+	Violation string       `json:"violation,omitempty"`
+
+	// provider_request and provider_request_end
+	Purpose         Purpose         `json:"purpose,omitempty"`
+	Provider        string          `json:"provider,omitempty"`
+	Model           string          `json:"model,omitempty"`
+	MaxOutputTokens int             `json:"max_output_tokens,omitzero"`
+	ServedModel     string          `json:"served_model,omitempty"`
+	Usage           *runtimes.Usage `json:"usage,omitzero"`
+	Boundary        string          `json:"boundary,omitempty"`
+
+	// Outcome is a call's in provider_request_end, and the run's in complete.
+	Outcome EventOutcome `json:"outcome,omitzero"`
+
+	// delta, reasoning and message. Offset counts the bytes of this call's text that came before.
+	Text   string `json:"text,omitempty"`
+	Offset *int   `json:"offset,omitzero"`
+
+	// tool_call_start and tool_call_done. Args is a JSON string if the model wrote no valid JSON.
+	ID         string         `json:"id,omitempty"`
+	Name       string         `json:"name,omitempty"`
+	Args       jsontext.Value `json:"args,omitzero"`
+	Result     *string        `json:"result,omitzero"`
+	Error      string         `json:"error,omitempty"`
+	DurationMS *int64         `json:"duration_ms,omitzero"`
+
+	// context_gauge
+	ContextTokens int `json:"context_tokens,omitzero"`
+	ContextWindow int `json:"context_window,omitzero"`
+	TotalTokens   int `json:"total_tokens,omitzero"`
+
+	// Clipped means that text was cut so that the event fits in one NATS message.
+	Clipped bool `json:"clipped,omitzero"`
+}
+
+// BoundaryStreamDispatch is where the provider_* events are taken: around the call to a runtime.
+const BoundaryStreamDispatch = "stream-dispatch"
+
+// Purpose says why a model was called.
+type Purpose string
+
+// The purposes of a model call.
+const (
+	PurposeMain  Purpose = "main"
+	PurposeRetry Purpose = "retry"
+)
+
+// DenialReason says why a model was not called.
+type DenialReason string
+
+// The reasons for a denial.
+const (
+	DeniedByContract DenialReason = "contract-violation"
+	DeniedByAbort    DenialReason = "aborted"
+)
+
+// CallOutcome says how a model call ended.
+type CallOutcome string
+
+// The ways in which a model call ends.
+const (
+	CallCompleted CallOutcome = "completed"
+	CallError     CallOutcome = "error"
+	CallAborted   CallOutcome = "aborted"
+	// CallLost means that the call's worker died.
+	CallLost CallOutcome = "lost"
+)

@@ -1,0 +1,114 @@
+// Package journal defines what a session's journal holds, and folds it into a run's state.
+//
+// The fold does no I/O and runs no user code. A live run and a resumed one get their state, their
+// events and their outcome from the same [State.Apply], so they cannot disagree.
+//
+// These types are a stored format: a field may be added, but none may change its name or meaning.
+package journal
+
+import (
+	"time"
+
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/runtimes"
+)
+
+// An Entry is one append to a session's journal. Each restates who has the session, so that the
+// last one alone decides whose turn it is.
+type Entry struct {
+	// Run is the latest run to have begun, and Place its position in the session's order.
+	Run   string `json:"run"`
+	Place uint64 `json:"place"`
+	// Open means that Run has not ended.
+	Open bool `json:"open"`
+	// Holder is the worker that claimed Run and has not released it.
+	Holder  string   `json:"holder"`
+	Records []Record `json:"records"`
+
+	// Seq is where the entry is in the store. Reading an entry sets it.
+	Seq uint64 `json:"-"`
+}
+
+// A Record is one fact about a run. Exactly one field besides At is set.
+type Record struct {
+	At time.Time `json:"at"`
+
+	Input     flow.Input `json:"input"`
+	Claim     *Claim     `json:"claim"`
+	Release   bool       `json:"release"`
+	Denial    *Denial    `json:"denial"`
+	CallStart *CallStart `json:"call_start"`
+	CallEnd   *CallEnd   `json:"call_end"`
+	ToolStart *ToolStart `json:"tool_start"`
+	ToolEnd   *ToolEnd   `json:"tool_end"`
+	End       *End       `json:"end"`
+}
+
+// A Claim says that a worker has taken the run up.
+type Claim struct {
+	Worker string `json:"worker"`
+}
+
+// A Denial is a model call that the gate did not let through.
+type Denial struct {
+	Reason    flow.DenialReason `json:"reason"`
+	Violation string            `json:"violation"`
+}
+
+// A CallStart is stored before a model is called.
+type CallStart struct {
+	Purpose         flow.Purpose      `json:"purpose"`
+	Model           runtimes.ModelRef `json:"model"`
+	MaxOutputTokens int               `json:"max_output_tokens"`
+	ContextWindow   int               `json:"context_window"`
+}
+
+// A CallEnd closes the latest [CallStart].
+type CallEnd struct {
+	Outcome flow.CallOutcome `json:"outcome"`
+	// Result is the reply of a completed call.
+	Result *runtimes.Result `json:"result"`
+	Cost   flow.Cost        `json:"cost"`
+	// Partial is the text that listeners had seen when the run was cancelled.
+	Partial string `json:"partial"`
+}
+
+// A ToolStart is stored before the next of a reply's tool calls runs.
+type ToolStart struct {
+	ID string `json:"id"`
+	// Repeatable means that running the call a second time does no harm.
+	Repeatable bool `json:"repeatable"`
+}
+
+// A ToolEnd is the result of a tool call.
+type ToolEnd struct {
+	ID string `json:"id"`
+	// Text is what the model is told: the result or, if Failed, the error.
+	Text   string `json:"text"`
+	Failed bool   `json:"failed"`
+	// Unknown means that the call was interrupted and may have had its effect.
+	Unknown    bool  `json:"unknown"`
+	DurationMS int64 `json:"duration_ms"`
+}
+
+// UnknownOutcome returns the result of an interrupted call that must not be repeated blindly.
+func UnknownOutcome(id, cause string) *ToolEnd {
+	text := "outcome unknown: " + cause + ". It may or may not have taken effect, so check before calling it again."
+	return &ToolEnd{ID: id, Text: text, Failed: true, Unknown: true}
+}
+
+// An End decides a run's outcome.
+type End struct {
+	Reason flow.TerminateReason `json:"reason"`
+	Error  *flow.Error          `json:"error"`
+	// Text is an answer that no model gave. Without it, the answer is the model's last reply.
+	Text string `json:"text"`
+}
+
+// Ending returns the end of a run that has nothing to add to its reason.
+func Ending(kind flow.ReasonKind) End { return End{Reason: flow.TerminateReason{Kind: kind}} }
+
+// Failure returns the end of a failed run.
+func Failure(err *flow.Error) End {
+	return End{Reason: flow.TerminateReason{Kind: flow.ReasonFailed}, Error: err}
+}
