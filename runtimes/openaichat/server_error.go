@@ -1,0 +1,127 @@
+package openaichat
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A serverError is what a server said when it refused a request or gave up on a reply.
+type serverError struct {
+	// status is the HTTP status or, for an error inside a reply, the one that it quotes, if any.
+	status     int
+	inReply    bool
+	retryAfter time.Duration
+	message    string
+	// labels holds the error's code, type and status, which servers use interchangeably.
+	labels string
+}
+
+// Error leaves out the message, which has not been redacted.
+func (e *serverError) Error() string { return "error from the server" }
+
+// parseServerError reads an error that is bare text, an object, or either of them inside "error"
+// or a list.
+func parseServerError(body jsontext.Value) *serverError {
+	e := &serverError{inReply: true}
+	for range 4 { // deep enough for every known shape
+		var list []jsontext.Value
+		var object struct {
+			Error   jsontext.Value `json:"error"`
+			Message jsontext.Value `json:"message"`
+			Detail  jsontext.Value `json:"detail"`
+			Code    jsontext.Value `json:"code"`
+			Type    jsontext.Value `json:"type"`
+			Status  jsontext.Value `json:"status"`
+		}
+		if json.Unmarshal(body, &list, lenient) == nil && len(list) > 0 {
+			body = list[0]
+			continue
+		}
+		if json.Unmarshal(body, &object, lenient) != nil {
+			break
+		}
+		for _, label := range []string{textOf(object.Code), textOf(object.Type), textOf(object.Status)} {
+			e.labels += " " + label
+			if n, err := strconv.Atoi(label); err == nil && n >= 400 && n < 600 {
+				e.status = n
+			}
+		}
+		if object.Error.Kind() != '{' {
+			e.message = cmp.Or(textOf(object.Message), textOf(object.Error), textOf(object.Detail))
+			break
+		}
+		body = object.Error
+	}
+	e.message = cmp.Or(e.message, textOf(body))
+	return e
+}
+
+// textOf returns the content of a JSON string, and anything else as it is written.
+func textOf(v jsontext.Value) string {
+	var text string
+	if json.Unmarshal(v, &text, lenient) != nil {
+		return string(v)
+	}
+	return text
+}
+
+func (e *serverError) says(phrases ...string) bool {
+	text := strings.ToLower(e.labels + " " + e.message)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+func (e *serverError) outOfQuota() bool {
+	return e.status == http.StatusPaymentRequired ||
+		e.says("insufficient_quota", "billing_hard_limit", "insufficient balance", "insufficient credits", "credit balance is too low") ||
+		// Gemini uses the same words for a limit per minute.
+		e.says("exceeded your current quota") && !e.says("resource_exhausted")
+}
+
+func (e *serverError) rateLimited() bool {
+	return e.status == http.StatusTooManyRequests || e.status == 0 && e.says("rate_limit", "rate limit")
+}
+
+func (e *serverError) badKey() bool {
+	return e.status == http.StatusUnauthorized || e.status == http.StatusForbidden ||
+		e.status < 500 && e.says("invalid_api_key", "authentication_error", "api key not valid", "valid api key")
+}
+
+func (e *serverError) overflow() bool {
+	return e.says("context_length_exceeded", "exceed_context_size", "context length", "context size", "context window",
+		"prompt is too long", "exceeds the maximum number of tokens")
+}
+
+func (e *serverError) unknownModel() bool {
+	return e.status < 500 && e.says("model_not_found", "invalid model", "unknown model", "not a valid model", "model not exist") ||
+		e.status == http.StatusNotFound && e.says("model") && e.says("not found", "does not exist")
+}
+
+func (e *serverError) temporary() bool {
+	if e.status == 0 {
+		return !e.says("invalid_request")
+	}
+	return e.status >= 500 || e.status == http.StatusRequestTimeout || e.status == http.StatusConflict
+}
+
+// retryAfter returns the wait that a response asks for, up to a day, or zero.
+func retryAfter(header http.Header) time.Duration {
+	var seconds float64
+	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
+		seconds = ms / 1000
+	} else if s, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil {
+		seconds = s
+	} else if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		seconds = time.Until(at).Seconds()
+	}
+	if seconds > 0 {
+		return time.Duration(min(seconds, 24*60*60) * float64(time.Second))
+	}
+	return 0
+}
