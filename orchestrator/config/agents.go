@@ -1,0 +1,97 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/runtimes"
+)
+
+func newAgent(name string) flow.AgentDef {
+	return flow.AgentDef{ID: name, MaxIterations: flow.DefaultMaxIterations}
+}
+
+func (c *Config) addAgents(v value) error {
+	c.agentsAt = v.place
+	return named(c.addAgent)(v)
+}
+
+func (c *Config) addAgent(name string, v value) error {
+	if _, ok := v.get("prompt"); ok {
+		if file, ok := v.get("prompt_file"); ok {
+			return file.errorf("an agent may have prompt or prompt_file, not both")
+		}
+	}
+	a := newAgent(name)
+	err := v.decode(keys{
+		"model":             into(&a.Model, c.modelRef),
+		"models":            into(&a.Models, listOf(c.modelRef)),
+		"prompt":            into(&a.Prompt, value.prose),
+		"prompt_file":       into(&a.Prompt, c.promptFile),
+		"tools":             into(&a.Tools, listOf(c.toolPattern)),
+		"deny_tools":        into(&a.DenyTools, listOf(c.deniedTool)),
+		"temperature":       into(&a.Sampling.Temperature, optional(upTo(2))),
+		"top_p":             into(&a.Sampling.TopP, optional(upTo(1))),
+		"stop":              into(&a.Sampling.Stop, value.stop),
+		"seed":              into(&a.Sampling.Seed, optional(value.integer)),
+		"max_iterations":    into(&a.MaxIterations, value.limit),
+		"max_output_tokens": into(&a.MaxOutputTokens, value.limit),
+		"contract":          into(&a.Contract, c.contractFile),
+	}, "fallbacks", "subagents", "timeout", "tool_choice", "think_level", "output_schema", "budget",
+		"vision_model", "guardrails", "stop_hooks", "compaction", "tool_concurrency")
+	if err != nil {
+		return err
+	}
+	c.Registry.Agents[name] = a
+	return v.require("model")
+}
+
+func (c *Config) modelRef(v value) (runtimes.ModelRef, error) {
+	if v.kind == mapKind {
+		return runtimes.ModelRef{}, v.errorf("must be PROVIDER:MODEL, with no space after the colon")
+	}
+	text, err := v.word()
+	if err != nil {
+		return runtimes.ModelRef{}, err
+	}
+	// The value is not quoted: a line that is indented too far becomes part of it.
+	ref, err := runtimes.ParseModelRef(text)
+	if err != nil || flow.CheckName(ref.Provider) != nil || strings.TrimSpace(ref.Model) != ref.Model {
+		return ref, v.errorf("must be PROVIDER:MODEL, such as ollama:qwen3")
+	}
+	if strings.Contains(text, "${") {
+		return ref, v.errorf("${VAR} is not expanded in a model's name")
+	}
+	c.providerRefs = append(c.providerRefs, reference{v.place, ref.Provider})
+	return ref, nil
+}
+
+// toolPattern reads a tool's name, in which * may stand for any text.
+func (c *Config) toolPattern(v value) (string, error) {
+	pattern, err := v.word()
+	if err != nil {
+		return "", err
+	}
+	if !strings.Contains(pattern, "*") {
+		c.toolRefs = append(c.toolRefs, reference{v.place, pattern})
+	}
+	return pattern, v.wrap(flow.CheckName(strings.ReplaceAll(pattern, "*", "_")))
+}
+
+// deniedTool is toolPattern, except that it is no mistake to deny a tool that this version lacks.
+func (c *Config) deniedTool(v value) (string, error) {
+	if slices.Contains(unsupportedTools, v.text) {
+		return v.text, nil
+	}
+	return c.toolPattern(v)
+}
+
+// stop reads one stop sequence or a list of them.
+func (v value) stop() ([]string, error) {
+	if v.kind == listKind {
+		return listOf(value.word)(v)
+	}
+	text, err := v.word()
+	return []string{text}, err
+}

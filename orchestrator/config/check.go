@@ -1,0 +1,74 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/flowfleet/flowfleet/runtimes/profile"
+)
+
+// A reference is a name that has to be defined somewhere else.
+type reference struct {
+	at   place
+	name string
+}
+
+// noting returns a reader of names that adds each to refs.
+func noting(refs *[]reference) func(value) (string, error) {
+	return func(v value) (string, error) {
+		name, err := v.name()
+		*refs = append(*refs, reference{v.place, name})
+		return name, err
+	}
+}
+
+// checkRegistry checks the references within the coordinator's half.
+func (c *Config) checkRegistry() error {
+	if err := checkDefined("agent", c.agentRefs, c.Registry.Agents); err != nil {
+		return err
+	}
+	return checkDefined("flow", c.flowRefs, c.Registry.Flows)
+}
+
+func checkDefined[T any](noun string, refs []reference, defined map[string]T) error {
+	for _, ref := range refs {
+		if _, ok := defined[ref.name]; !ok {
+			return ref.at.errorf("unknown %s %q; the %[1]ss are: %[3]s", noun, ref.name, listKeys(defined))
+		}
+	}
+	return nil
+}
+
+// CheckAgents checks that there is an agent, as there must be for a coordinator.
+func (c *Config) CheckAgents() error {
+	if len(c.Registry.Agents) == 0 {
+		return c.agentsAt.errorf("at least one agent is required, such as main: {model: ollama:qwen3}")
+	}
+	return nil
+}
+
+// CheckWhole checks that a worker with only this file could run every agent: that each provider is
+// in the file or a preset, and each tool that is named in full is in the file or built in. Denied
+// tools count too, since a misspelt denial denies nothing.
+func (c *Config) CheckWhole() error {
+	providers := map[string]bool{}
+	for _, p := range c.providers {
+		providers[p.name] = true
+	}
+	for _, ref := range c.providerRefs {
+		if !providers[ref.name] && !profile.IsPreset(ref.name) {
+			return ref.at.errorf("unknown provider %q: it is not a preset, such as openai or ollama, nor under providers, which has %s",
+				ref.name, listKeys(providers))
+		}
+	}
+
+	tools := builtinNames()
+	for _, cmd := range c.commands {
+		tools[cmd.Name] = true
+	}
+	for _, ref := range c.toolRefs {
+		if !tools[ref.name] && slices.Contains(unsupportedTools, ref.name) {
+			return ref.at.errorf("the built-in tool %s is not supported by this version", ref.name)
+		}
+	}
+	return checkDefined("tool", c.toolRefs, tools)
+}

@@ -1,0 +1,155 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/profile"
+)
+
+// maxPrice, in USD per million tokens, is far above any real price.
+const maxPrice = 1e6
+
+var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+
+// A provider is an entry of providers, with its address and headers not yet expanded.
+type provider struct {
+	name    string
+	source  value
+	config  profile.Config
+	baseURL template
+	headers map[string]template
+}
+
+// Providers returns the file's providers by name, with ${VAR} expanded in their addresses and
+// headers. A preset that the file does not mention is not among them.
+func (c *Config) Providers() (map[string]profile.Config, error) {
+	configs := make(map[string]profile.Config, len(c.providers))
+	for _, p := range c.providers {
+		var err error
+		if p.config.BaseURL, err = p.baseURL.expand(c.getenv); err != nil {
+			return nil, err
+		}
+		// Or a preset would fall back to its own address, and take the prompts there.
+		if p.config.BaseURL == "" && p.baseURL.text != "" {
+			return nil, p.baseURL.at.errorf("%s is set, but empty", p.baseURL.text)
+		}
+		if p.config.Headers, err = expandAll(p.headers, c.getenv); err != nil {
+			return nil, err
+		}
+		if err := p.check(); err != nil {
+			return nil, err
+		}
+		configs[p.name] = p.config
+	}
+	return configs, nil
+}
+
+func (c *Config) addProvider(name string, v value) error {
+	p := provider{name: name, source: v}
+	err := v.decode(keys{
+		"api":         into(&p.config.API, value.word),
+		"base_url":    into(&p.baseURL, value.address),
+		"api_key_env": into(&p.config.APIKeyEnv, value.word),
+		"auth_origin": into(&p.config.AuthOrigin, value.word),
+		"headers":     into(&p.headers, mapOf(checkHeaderName, value.template)),
+		"timeout":     into(&p.config.Timeout, value.duration),
+		"limit_field": into(&p.config.LimitField, value.word),
+		"file":        into(&p.config.File, c.path),
+		"models":      into(&p.config.Models, mapOf(checkModelName, value.modelFacts)),
+	}, "extra_body", "limits", "command", "cwd", "env", "structured_output")
+	if err != nil {
+		return err
+	}
+	c.providers = append(c.providers, p)
+	return p.draft().check()
+}
+
+// draft returns p as far as it can be checked without the environment.
+func (p provider) draft() provider {
+	if p.config.BaseURL = p.baseURL.text; variable.MatchString(p.baseURL.text) {
+		p.config.BaseURL = "https://unexpanded.invalid"
+	}
+	p.config.Headers = make(map[string]string, len(p.headers))
+	for name, header := range p.headers {
+		p.config.Headers[name] = header.text
+	}
+	return p
+}
+
+// check gives the line of a field that the profile refuses.
+func (p provider) check() error {
+	err := profile.Check(p.name, p.config)
+	fault, ok := errors.AsType[*profile.FieldError](err)
+	if !ok {
+		return p.source.wrap(err)
+	}
+	return p.source.find(fault.Field).errorf("%s", fault.Reason)
+}
+
+// find returns the place of a dotted path below v, on the line of as much of it as is there.
+func (v value) find(path string) place {
+	if field, ok := v.get(path); ok {
+		return field.place
+	}
+	key, rest, _ := strings.Cut(path, ".")
+	if field, ok := v.get(key); ok {
+		return field.find(rest)
+	}
+	if path == "" {
+		return v.place
+	}
+	return v.child(path, v.line)
+}
+
+func (v value) address() (template, error) {
+	if _, err := v.word(); err != nil {
+		return template{}, err
+	}
+	return v.template()
+}
+
+func (v value) modelFacts() (facts runtimes.ModelFacts, err error) {
+	err = v.decode(keys{
+		"context_window":    into(&facts.ContextWindow, value.limit),
+		"max_output_tokens": into(&facts.MaxOutputTokens, value.limit),
+		"price":             into(&facts.Price, optional(value.price)),
+		"vision":            value.noVision,
+	})
+	return facts, err
+}
+
+func (v value) price() (price runtimes.Price, err error) {
+	rate := optional(upTo(maxPrice))
+	err = v.decode(keys{
+		"input":          into(&price.Input, rate),
+		"output":         into(&price.Output, rate),
+		"cache_read":     into(&price.CacheRead, rate),
+		"cache_creation": into(&price.CacheCreation, rate),
+	})
+	return price, err
+}
+
+func (v value) noVision() error {
+	vision, err := v.boolean()
+	if vision {
+		return v.errorf("images are not supported by this version, so it must be false")
+	}
+	return err
+}
+
+func checkHeaderName(name string) error {
+	if !headerName.MatchString(name) {
+		return errors.New("is not one that an HTTP header can have; write Name: value")
+	}
+	return nil
+}
+
+func checkModelName(name string) error {
+	if name == "" {
+		return errors.New("cannot be empty")
+	}
+	return nil
+}
