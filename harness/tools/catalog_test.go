@@ -33,11 +33,11 @@ func TestNewCatalogRefuses(t *testing.T) {
 		"negative timeout":           tools.Command(tools.CommandConfig{Name: "t", Argv: []string{"sh"}, Timeout: -1}),
 		"names no program":           tools.Command(tools.CommandConfig{Name: "t"}),
 
-		"not a JSON Schema":          echo("t", `{"type":"object","required":"id"}`),
-		`a: unknown type "strnig"`:   echo("t", `{"type":"object","properties":{"a":{"type":"strnig"}}}`),
-		"missing closing )":          echo("t", `{"type":"object","properties":{"a":{"pattern":"("}}}`),
-		"draft-07 and draft 2020-12": echo("t", `{"type":"object","$schema":"http://json-schema.org/draft-04/schema#"}`),
-		"refers to itself":           echo("t", `{"type":"object","$ref":"#/$defs/a","$defs":{"a":{"anyOf":[{"$ref":"#"}]}}}`),
+		"string where required takes": echo("t", `{"type":"object","required":"id"}`),
+		`a: unknown type "strnig"`:    echo("t", `{"type":"object","properties":{"a":{"type":"strnig"}}}`),
+		"missing closing )":           echo("t", `{"type":"object","properties":{"a":{"pattern":"("}}}`),
+		"draft-07 and draft 2020-12":  echo("t", `{"type":"object","$schema":"http://json-schema.org/draft-04/schema#"}`),
+		"refers to itself":            echo("t", `{"type":"object","$ref":"#/$defs/a","$defs":{"a":{"anyOf":[{"$ref":"#"}]}}}`),
 
 		`must have the type "object"`: taking[string](),
 		"chan int":                    taking[struct{ C chan int }](),

@@ -1,6 +1,8 @@
 package tools
 
 import (
+	"cmp"
+	jsonv1 "encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,10 +29,11 @@ func CheckSchema(text jsontext.Value) error {
 func compileSchema(text jsontext.Value) (*jsonschema.Resolved, error) {
 	var root jsonschema.Schema
 	if err := json.Unmarshal(text, &root); err != nil {
-		if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.Err != nil {
-			err = semantic.Err
+		if mismatch, ok := errors.AsType[*jsonv1.UnmarshalTypeError](err); ok { // Its text is about Go types.
+			keyword := cmp.Or(mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:], "a schema")
+			err = fmt.Errorf("found a JSON %s where %s takes something else", mismatch.Value, keyword)
 		}
-		return nil, fmt.Errorf("not a JSON Schema: %w", err)
+		return nil, fmt.Errorf("not a JSON Schema: %w", rootCause(err))
 	}
 	if root.Type != "object" {
 		return nil, errors.New(`must have the type "object"`)
