@@ -184,6 +184,31 @@ func TestOneAgentIsEnough(t *testing.T) {
 	}
 }
 
+func TestColonsInsideBraces(t *testing.T) {
+	t.Chdir(t.TempDir())
+	c, err := load(t, `
+providers: {ollama: {models: {qwen3:0.6b: {context_window: 9}}}}
+agents: {main: {model: ollama:a, models: [ollama:qwen3:0.6b, openai:b]}}
+tools: {t: {command: [a, http://a.test:80, 12:030, "x:y"]}}`)
+	must(t, err)
+	equal(t, []runtimes.ModelRef{{Provider: "ollama", Model: "qwen3:0.6b"}, {Provider: "openai", Model: "b"}}, c.Registry.Agents["main"].Models)
+	providers, err := c.Providers()
+	must(t, err)
+	equal(t, map[string]runtimes.ModelFacts{"qwen3:0.6b": {ContextWindow: 9}}, providers["ollama"].Models)
+	commands, err := c.Commands()
+	must(t, err)
+	equal(t, []string{"a", "http://a.test:80", "12:030", "x:y"}, commands[0].Argv)
+}
+
+func TestABlockOfTextIsKeptAsItIs(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, header := range []string{"|", "| # A comment."} {
+		c, err := load(t, agent+"    prompt: "+header+"\n      a\tb:\u00a0c\n      ---\n    seed: 1")
+		must(t, err)
+		equal(t, "a\tb:\u00a0c\n---\n", c.Registry.Agents["main"].Prompt)
+	}
+}
+
 func TestForModelChecksItsProvider(t *testing.T) {
 	err := config.ForModel(runtimes.ModelRef{Provider: "olama", Model: "qwen3"}).CheckWhole()
 	if err == nil || !strings.HasPrefix(err.Error(), `unknown provider "olama"`) {

@@ -42,6 +42,10 @@ func TestLoadRefuses(t *testing.T) {
 		{agent + "    prompt: *hunter2", "4: agents.main.prompt: this alias names no anchor"},
 		{agent + "    prompt: !env hunter2", "4: agents.main.prompt: YAML tags"},
 		{agent + "    model: a:b", "4: agents.main.model: this key is repeated; it is also on line 3"},
+		{agent + "    prompt: a\tb", "4: text with a tab in it needs quotes"},
+		{agent + "    prompt:\u00a0a\n    seed: 1", "4: this line has a no-break space"},
+		{agent + "\u00a0\u00a0prompt: a", "4: this line has a no-break space"},
+		{"---\n---\n" + agent, "3: a second YAML document"},
 		{agent + "    <<: 1", "4: agents.main.<<: only maps"},
 		{"agents: &a {main: *a}", "1: agents.main: this alias names no anchor"},
 
@@ -53,7 +57,7 @@ func TestLoadRefuses(t *testing.T) {
 		{"tools: {note: {approval: true}}", "1: tools.note.approval: not supported by this version"},
 		{"tenants: {a: {budget: {usd: 1}}}", "1: tenants.a.budget: not supported by this version"},
 		{"providers: {openai: {extra_body: {}}}", "1: providers.openai.extra_body: not supported by this version"},
-		{"providers: {openai: {api_key:hunter2}}", "1: providers.openai.api_key"},
+		{"providers: {openai: {api_key:hunter2}}", "1: providers.openai.api_key: a space must follow the colon"},
 
 		// Agents.
 		{"agents:\n  main:\n    prompt: a", "2: agents.main.model: is required"},
@@ -94,6 +98,7 @@ func TestLoadRefuses(t *testing.T) {
 		{"providers:\n  openai:\n    api_key_env: sk-hunter2", "3: providers.openai.api_key_env: "},
 		{"providers:\n  openai:\n    base_url: ${URL:-hunter2}", "3: providers.openai.base_url: write a variable as ${NAME}"},
 		{"providers: {openai: {headers: {Bearer hunter2}}}", "1: providers.openai.headers.Bearer…: the name"},
+		{"providers: {openai: {headers: {A: Bearer\u00a0hunter2}}}", "1: providers.openai.headers.A: has a no-break space"},
 		{"providers: {openai: {timeout: 30}}", "1: providers.openai.timeout: must be a duration with a unit"},
 		{"providers: {openai: {models: {m: {vision: true}}}}", "1: providers.openai.models.m.vision: images are not supported by this version"},
 		{"providers: {openai: {models: {m: {price: {input: -1}}}}}", "1: providers.openai.models.m.price.input: must be a number"},

@@ -68,7 +68,7 @@ func (c *Config) path(v value) (string, error) {
 	return filepath.Join(c.dir, path), nil
 }
 
-// promptFile reads the prompt that v names, less the line ends that an editor puts after it.
+// promptFile reads the prompt that v names, less the white space that an editor puts after it.
 func (c *Config) promptFile(v value) (string, error) {
 	path, err := c.path(v)
 	if err != nil {
@@ -81,7 +81,7 @@ func (c *Config) promptFile(v value) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", v.errorf("%s: the file is empty", path)
 	}
-	return strings.TrimRight(text, "\n"), nil
+	return strings.TrimRight(text, " \t\n"), nil
 }
 
 // contractFile reads the policy that v names.

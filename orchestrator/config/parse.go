@@ -8,13 +8,6 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
-)
-
-// The parser's cost grows with the square of both of these.
-const (
-	maxKeys  = 20_000
-	maxDepth = 64
 )
 
 // parse returns the one YAML document in text.
@@ -22,7 +15,7 @@ func parse(at place, text string) (*node, error) {
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n" // Or a block of text on the last line would lose its line end.
 	}
-	tokens := lexer.Tokenize(text)
+	tokens := rejoinColons(lexer.Tokenize(text))
 	if err := checkTokens(at, tokens); err != nil {
 		return nil, err
 	}
@@ -37,40 +30,6 @@ func parse(at place, text string) (*node, error) {
 		}
 	}
 	return nil, at.errorf("the file is empty; it needs at least an agent, a provider or a tool")
-}
-
-// checkTokens refuses a second document, and shapes that would take long to parse.
-func checkTokens(at place, tokens token.Tokens) error {
-	var keys, brackets, dashes int
-	var begun, ended bool
-	for _, tk := range tokens {
-		at.line = tk.Position.Line
-		switch tk.Type {
-		case token.CommentType:
-			continue
-		case token.DocumentHeaderType, token.DocumentEndType:
-			ended = begun
-			continue
-		case token.MappingValueType:
-			keys, begun = keys+1, true
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets--
-		}
-		if dashes++; tk.Type != token.SequenceEntryType {
-			dashes = 0
-		}
-		switch {
-		case ended:
-			return at.errorf("a second YAML document starts here; the file may hold only one")
-		case keys > maxKeys:
-			return at.errorf("the file has more than %d keys", maxKeys)
-		case brackets+dashes > maxDepth:
-			return at.errorf("values are nested more than %d deep", maxDepth)
-		}
-	}
-	return nil
 }
 
 // syntaxError restates the parser's error, which quotes the lines around the fault.

@@ -54,7 +54,7 @@ func (c *Config) addProvider(name string, v value) error {
 		"base_url":    into(&p.baseURL, value.address),
 		"api_key_env": into(&p.config.APIKeyEnv, value.word),
 		"auth_origin": into(&p.config.AuthOrigin, value.word),
-		"headers":     into(&p.headers, mapOf(checkHeaderName, value.template)),
+		"headers":     into(&p.headers, mapOf(checkHeaderName, value.header)),
 		"timeout":     into(&p.config.Timeout, value.duration),
 		"limit_field": into(&p.config.LimitField, value.word),
 		"file":        into(&p.config.File, c.path),
@@ -107,6 +107,13 @@ func (v value) find(path string) place {
 func (v value) address() (template, error) {
 	if _, err := v.word(); err != nil {
 		return template{}, err
+	}
+	return v.template()
+}
+
+func (v value) header() (template, error) {
+	if strings.Contains(v.text, noBreakSpace) {
+		return template{}, v.errorf("has a no-break space (U+00A0), which a server will not take for a space")
 	}
 	return v.template()
 }
