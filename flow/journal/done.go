@@ -10,6 +10,7 @@ import (
 type Done struct {
 	Outcome flow.Outcome `json:"outcome"`
 	At      time.Time    `json:"at"`
+	Trace   flow.Trace   `json:"trace"`
 	// EventSeq is the seq of the run's complete event.
 	EventSeq int `json:"event_seq"`
 	// Wakeup is the wake-up in whose turn this was written. If that one comes back, the outcome may
@@ -38,7 +39,7 @@ func (s *State) Done(at time.Time) *Done {
 	out.TerminateReason, out.Error = s.End.Reason, s.End.Error
 	out.Status = s.End.Reason.Kind.Status()
 	out.HitLimit = out.Status == flow.StatusStopped
-	out.Iterations, out.ToolCallsMade = s.Iterations, len(out.ToolTimeline)
+	out.Attempts, out.Iterations, out.ToolCallsMade = s.Attempts, s.Iterations, len(out.ToolTimeline)
 	out.TotalTokens = out.TokenBreakdown.Total()
 	if out.TotalTokens > 0 {
 		out.EstimatedCost = new(s.cost)
@@ -46,5 +47,5 @@ func (s *State) Done(at time.Time) *Done {
 	if s.End.Text != "" {
 		out.FinalText = s.End.Text
 	}
-	return &Done{Outcome: out, At: at, EventSeq: s.events + 1}
+	return &Done{Outcome: out, At: at, Trace: s.Run.Trace, EventSeq: s.events + 1}
 }

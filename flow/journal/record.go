@@ -76,6 +76,8 @@ type CallEnd struct {
 // A ToolStart is stored before the next of a reply's tool calls runs.
 type ToolStart struct {
 	ID string `json:"id"`
+	// Effect means that the call may change something.
+	Effect bool `json:"effect"`
 	// Repeatable means that running the call a second time does no harm.
 	Repeatable bool `json:"repeatable"`
 }
@@ -95,6 +97,11 @@ type ToolEnd struct {
 func UnknownOutcome(id, cause string) *ToolEnd {
 	text := "outcome unknown: " + cause + ". It may or may not have taken effect, so check before calling it again."
 	return &ToolEnd{ID: id, Text: text, Failed: true, Unknown: true}
+}
+
+// NoResult returns the result of a call that had no effect and was not finished.
+func NoResult(id string) *ToolEnd {
+	return &ToolEnd{ID: id, Text: "no result: the run was stopped first", Failed: true}
 }
 
 // An End decides a run's outcome.

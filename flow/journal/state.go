@@ -14,6 +14,8 @@ type State struct {
 
 	// Holder is the worker that has claimed the run and not released it.
 	Holder string
+	// Attempts counts the claims on the run.
+	Attempts int
 	// Crashes counts the workers that were lost since the run last made progress.
 	Crashes int
 	// Failures counts the model calls that failed since one last completed.
@@ -102,8 +104,8 @@ func (s *State) claimed(claim *Claim) flow.Event {
 		s.Crashes++
 	}
 	s.Holder = claim.Worker
-	s.outcome.Attempts++
-	return flow.Event{Type: flow.EventStarted, Worker: claim.Worker, Attempt: s.outcome.Attempts}
+	s.Attempts++
+	return flow.Event{Type: flow.EventStarted, Worker: claim.Worker, Attempt: s.Attempts}
 }
 
 // Interrupted returns the records that close what the run's last worker left open and that cannot
@@ -121,14 +123,18 @@ func (s *State) Interrupted() []Record {
 // Closing returns the records that end the run. Every tool call gets a result, since providers
 // refuse a conversation in which one has none.
 func (s *State) Closing(end End) []Record {
-	records := s.Interrupted()
+	var records []Record
+	if s.Call != nil {
+		records = append(records, Record{CallEnd: &CallEnd{Outcome: flow.CallLost}})
+	}
 	for i, call := range s.Pending {
+		result := NoResult(call.ID)
 		if i > 0 || s.Tool == nil {
 			records = append(records, Record{ToolStart: &ToolStart{ID: call.ID, Repeatable: true}})
-		} else if !s.Tool.Repeatable {
-			continue
+		} else if s.Tool.Effect {
+			result = UnknownOutcome(call.ID, "the run ended while the tool ran")
 		}
-		records = append(records, Record{ToolEnd: &ToolEnd{ID: call.ID, Text: "no result: the run ended first", Failed: true}})
+		records = append(records, Record{ToolEnd: result})
 	}
 	return append(records, Record{End: &end})
 }

@@ -1,0 +1,89 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"github.com/flowfleet/flowfleet/flow"
+)
+
+// Submit returns once the run is stored.
+func (c *Client) Submit(ctx context.Context, req flow.Request) (*FlowHandle, error) {
+	identify(&req)
+	receipt, err := call[flow.Receipt](ctx, c, flow.VerbSubmit, req)
+	if err != nil {
+		return nil, err
+	}
+	return &FlowHandle{RunID: receipt.RunID, Session: receipt.Session, Duplicate: receipt.Duplicate, client: c}, nil
+}
+
+// Run submits a request and waits for its outcome. If ctx ends first, the run goes on.
+func (c *Client) Run(ctx context.Context, req flow.Request) (*flow.Outcome, error) {
+	identify(&req)
+	outcome, err := callOnce[flow.Outcome](ctx, c, flow.VerbRun, req)
+	if !passing(err) {
+		return outcome, err
+	}
+	// The run is long, or the request or its reply was lost. The id makes it safe to send again.
+	handle, err := c.Submit(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return handle.Wait(ctx)
+}
+
+// identify gives a request an id, so that sending it twice cannot start two runs.
+func identify(req *flow.Request) {
+	if req.RunID == "" {
+		req.RunID = flow.NewRunID()
+	}
+}
+
+// Get returns a run's outcome. Until [flow.Status.Over], only its RunID and Status are set.
+func (c *Client) Get(ctx context.Context, runID string) (*flow.Outcome, error) {
+	return call[flow.Outcome](ctx, c, flow.VerbGet, flow.RunRef{RunID: runID})
+}
+
+// Cancel returns once the cancel is stored, with the run's status at that moment. Cancelling a run
+// that is over changes nothing.
+func (c *Client) Cancel(ctx context.Context, runID string) (*flow.RunStatus, error) {
+	return call[flow.RunStatus](ctx, c, flow.VerbCancel, flow.RunRef{RunID: runID})
+}
+
+// List returns a page of runs, newest first.
+func (c *Client) List(ctx context.Context, q flow.ListQuery) (*flow.ListPage, error) {
+	return call[flow.ListPage](ctx, c, flow.VerbList, q)
+}
+
+// Outcomes returns the outcomes after a position in the durable feed, and waits briefly if there are none.
+func (c *Client) Outcomes(ctx context.Context, after uint64) (*flow.OutcomesPage, error) {
+	return call[flow.OutcomesPage](ctx, c, flow.VerbOutcomes, flow.OutcomesQuery{After: after})
+}
+
+// Workers returns the workers that are up.
+func (c *Client) Workers(ctx context.Context) ([]flow.WorkerInfo, error) {
+	list, err := call[flow.WorkerList](ctx, c, flow.VerbWorkers, struct{}{})
+	if err != nil {
+		return nil, err
+	}
+	return list.Workers, nil
+}
+
+// Transcript yields the messages of a session, oldest first.
+func (c *Client) Transcript(ctx context.Context, q flow.TranscriptQuery) iter.Seq2[flow.TranscriptMessage, error] {
+	return func(yield func(flow.TranscriptMessage, error) bool) {
+		for query, more := q, true; more; {
+			page, err := call[flow.TranscriptPage](ctx, c, flow.VerbTranscript, query)
+			if err != nil {
+				yield(flow.TranscriptMessage{}, err)
+				return
+			}
+			for _, message := range page.Messages {
+				if !yield(message, nil) {
+					return
+				}
+			}
+			query.After, more = page.Next, page.More
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// ErrClosed is returned by whatever was under way when its [Conn] closed.
+var ErrClosed = errors.New("the connection to NATS is closed")
+
+// A Conn is the connection of a coordinator or a worker. It outlasts outages: what is asked of it
+// waits for the link to come back.
+type Conn struct {
+	nc      *nats.Conn
+	log     *slog.Logger
+	replies replies
+	// ready is closed once nc is set, since NATS may call back before Connect has returned.
+	ready  chan struct{}
+	closed chan struct{}
+
+	mu   sync.Mutex
+	link *link
+}
+
+// A link is one unbroken stretch of connection. Replies that are due when it goes down never come.
+type link struct {
+	up, down chan struct{}
+	since    time.Time // set before up is closed
+}
+
+func newLink() *link { return &link{up: make(chan struct{}), down: make(chan struct{})} }
+
+func (l *link) isUp() bool { return isClosed(l.up) && !isClosed(l.down) }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Reconnecting returns the options that make a connection come back quickly and keep trying.
+func Reconnecting() []nats.Option {
+	return []nats.Option{
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(100 * time.Millisecond),
+		nats.ReconnectJitter(50*time.Millisecond, 250*time.Millisecond),
+		// A frozen server must be given up well before its silence costs a worker its runs.
+		nats.PingInterval(2 * time.Second),
+		nats.MaxPingsOutstanding(3),
+	}
+}
+
+// Connect starts connecting, and does not wait for a server that is not there yet.
+func Connect(url string, log *slog.Logger, opts ...nats.Option) (*Conn, error) {
+	c := &Conn{log: log, link: newLink(), ready: make(chan struct{}), closed: make(chan struct{})}
+	var complain sync.Once
+	nc, err := nats.Connect(url, slices.Concat(Reconnecting(), opts, []nats.Option{
+		nats.RetryOnFailedConnect(true),
+		nats.ConnectHandler(c.linkUp),
+		nats.ReconnectHandler(c.linkUp),
+		nats.DisconnectErrHandler(c.linkDown),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			complain.Do(func() { log.Warn("waiting for NATS", "error", err) })
+		}),
+		nats.ClosedHandler(func(*nats.Conn) { close(c.closed) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS", "error", err) }),
+	})...)
+	defer close(c.ready)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	c.nc = nc
+	if err := c.replies.listen(nc); err != nil {
+		nc.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Conn) linkUp(nc *nats.Conn) {
+	<-c.ready
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !isClosed(c.link.up) {
+		c.link.since = time.Now()
+		close(c.link.up)
+		c.log.Debug("connected to NATS", "server", nc.ConnectedUrlRedacted())
+	}
+}
+
+func (c *Conn) linkDown(nc *nats.Conn, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !isClosed(c.link.up) {
+		return
+	}
+	close(c.link.down)
+	c.link = newLink()
+	if !nc.IsClosed() {
+		c.log.Warn("lost the connection to NATS", "error", err)
+	}
+}
+
+// currentLink returns the link that is up, or else the one that will be next.
+func (c *Conn) currentLink() *link {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.link
+}
+
+// awaitLink waits until there is a connection.
+func (c *Conn) awaitLink(ctx context.Context) (*link, error) {
+	l := c.currentLink()
+	select {
+	case <-l.up:
+		return l, nil
+	case <-c.closed:
+		return nil, c.Err()
+	case <-ctx.Done():
+		return nil, fmt.Errorf("not connected to NATS: %w", ctx.Err())
+	}
+}
+
+// Connected reports whether the link is up now.
+func (c *Conn) Connected() bool { return c.currentLink().isUp() }
+
+// Interrupted returns a channel that is closed when the link next goes down, after which a live
+// message may have been missed.
+func (c *Conn) Interrupted() <-chan struct{} { return c.currentLink().down }
+
+// Closed returns a channel that is closed when the connection has ended for good: by [Conn.Close],
+// or because the server keeps refusing it.
+func (c *Conn) Closed() <-chan struct{} { return c.closed }
+
+// Err says why the connection closed.
+func (c *Conn) Err() error {
+	if err := c.nc.LastError(); err != nil {
+		return fmt.Errorf("%w: %w", ErrClosed, err)
+	}
+	return ErrClosed
+}
+
+// Close sends what is buffered and ends the connection.
+func (c *Conn) Close() {
+	if c.Connected() {
+		_ = c.nc.FlushTimeout(time.Second) // an ack that is lost only causes a redelivery
+	}
+	c.nc.Close()
+	<-c.closed
+}
+
+// sleep waits for d, unless ctx or the connection ends first.
+func (c *Conn) sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-c.closed:
+		return c.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,50 @@
+package bus
+
+import (
+	"context"
+
+	"github.com/flowfleet/flowfleet/flow"
+)
+
+// A session's inbox lists its runs in the order accepted. An entry is just a run's id, and is
+// written without a fence, so there can be repeats, and entries for submits that were refused.
+// Only a run's first entry after its own record counts.
+
+func inboxEntry(run *flow.Run) *write {
+	return &write{subject: KeyOf(run.Tenant, run.Session).subject(inboxPrefix), data: []byte(run.ID())}
+}
+
+// Place returns a run's position in its session's order. It adds the run to the inbox if a
+// coordinator died before it could.
+func (s *Store) Place(ctx context.Context, run *flow.Run) (uint64, error) {
+	if run.Founds() {
+		return run.Seq, nil
+	}
+	entry := inboxEntry(run)
+	for after := run.Seq; ; {
+		m, err := s.next(ctx, entry.subject, after)
+		switch {
+		case err != nil:
+			return 0, err
+		case m == nil:
+			// Then read on: someone else may add an earlier entry meanwhile.
+			if _, err := s.put(ctx, entry); err != nil {
+				return 0, err
+			}
+		case string(m.data) == run.ID():
+			return m.seq, nil
+		default:
+			after = m.seq
+		}
+	}
+}
+
+// NextEntry returns the first entry in a session's inbox after a position, or 0 if there is none.
+// The entry counts only if [Store.Place] gives its run that same position.
+func (s *Store) NextEntry(ctx context.Context, session SessionKey, after uint64) (runID string, position uint64, err error) {
+	m, err := s.next(ctx, session.subject(inboxPrefix), after)
+	if m == nil {
+		return "", 0, err
+	}
+	return string(m.data), m.seq, nil
+}

@@ -1,0 +1,154 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/flowfleet/flowfleet/bus/codec"
+	"github.com/flowfleet/flowfleet/flow"
+)
+
+const (
+	reportEvery = 500 * time.Millisecond
+	// patience is how long a worker may fail to answer before its run is taken. It is ample for
+	// reconnecting after a restart of the broker, and with ackWait it stays under 20 s.
+	patience = 2500 * time.Millisecond
+)
+
+// A Question is put to one worker, about one of its runs or, if empty, about itself.
+type Question struct {
+	Tenant string `json:"tenant"`
+	RunID  string `json:"run_id"`
+	// Cancel tells the worker that a cancel of the run is stored.
+	Cancel bool `json:"cancel"`
+	// Peek asks for the text so far of a reply in progress.
+	Peek bool `json:"peek"`
+}
+
+// An Answer is a worker's reply to a [Question].
+type Answer struct {
+	Worker flow.WorkerInfo `json:"worker"`
+	// Holds means that the worker is working on the run.
+	Holds     bool   `json:"holds"`
+	RequestID string `json:"request_id"`
+	Text      string `json:"text"`
+}
+
+// A report tells the coordinators which wake-ups to requeue if a worker dies.
+type report struct {
+	Worker string                `json:"worker"`
+	Queues map[queue]queueReport `json:"queues"`
+}
+
+type queueReport struct {
+	Held []uint64 `json:"held"`
+	// Latest is the highest stream sequence that the worker has received from the queue.
+	Latest uint64 `json:"latest"`
+}
+
+// Attend makes a worker known to the fleet until the connection closes: it answers questions, and
+// reports what its puller holds.
+func (p *Puller) Attend(worker string, answer func(Question) Answer) error {
+	conn := p.store.conn
+	_, err := conn.nc.Subscribe(workerPrefix+worker, func(msg *nats.Msg) {
+		var q Question
+		if codec.Unpack(msg.Data, &q) != nil {
+			return
+		}
+		a := answer(q)
+		a.Text = flow.Clip(a.Text, conn.maxBody())
+		data, _ := codec.Pack(a)
+		_ = msg.Respond(data) // the asker times out and asks again
+	})
+	if err != nil {
+		return err
+	}
+	// The first report goes out before the first pull, so that no wake-up is held by a stranger.
+	conn.publishReport(p.report(worker))
+	go func() {
+		ticker := time.NewTicker(reportEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+			case <-p.redelivered: // unlike a new wake-up, this one could not be found from Latest
+			case <-conn.closed:
+				return
+			}
+			conn.publishReport(p.report(worker))
+		}
+	}()
+	return nil
+}
+
+func (p *Puller) report(worker string) report {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := report{Worker: worker, Queues: map[queue]queueReport{}}
+	for _, l := range p.credits.lanes {
+		r.Queues[l.queue] = queueReport{Latest: l.latest}
+	}
+	for seq, w := range p.held {
+		q := r.Queues[w.queue]
+		q.Held = append(q.Held, seq)
+		r.Queues[w.queue] = q
+	}
+	return r
+}
+
+func (c *Conn) publishReport(r report) {
+	if data, err := codec.Pack(r); err == nil && c.Connected() {
+		_ = c.nc.Publish(reportSubject, data) // the next one replaces it
+	}
+}
+
+// Ask puts one question to a worker.
+func (c *Conn) Ask(ctx context.Context, worker string, q Question) (Answer, error) {
+	var a Answer
+	data, err := codec.Pack(q)
+	if err != nil {
+		return a, err
+	}
+	msg, err := c.ask(nats.Msg{Subject: workerPrefix + worker, Data: data}, patience).answer(ctx)
+	if err != nil {
+		return a, err
+	}
+	err = codec.Unpack(msg.Data, &a)
+	return a, err
+}
+
+// Holds reports whether a worker is alive and working on the run in question.
+//
+// Wrongly saying no is safe, since the journal is fenced, but it turns a healthy effect into an
+// unknown one. So unless a coordinator has seen the worker die, silence counts only when it has
+// lasted while our own link was up.
+func (c *Conn) Holds(ctx context.Context, worker string, q Question) (bool, error) {
+	for began := time.Now(); ; {
+		link, err := c.awaitLink(ctx)
+		if err != nil {
+			return false, err
+		}
+		answer, err := c.Ask(ctx, worker, q)
+		if !errors.Is(err, errTransient) {
+			return answer.Holds, err
+		}
+		if errors.Is(err, nats.ErrNoResponders) && c.knownGone(ctx, worker) {
+			return false, nil
+		}
+		if link.isUp() && min(time.Since(began), time.Since(link.since)) >= patience {
+			return false, nil
+		}
+		if err := c.sleep(ctx, pingEvery/2); err != nil {
+			return false, err
+		}
+	}
+}
+
+// knownGone asks a coordinator, which answers with the worker's id if it has seen that worker die.
+func (c *Conn) knownGone(ctx context.Context, worker string) bool {
+	msg, err := c.ask(nats.Msg{Subject: goneSubject, Data: []byte(worker)}, pingEvery).answer(ctx)
+	return err == nil && string(msg.Data) == worker
+}

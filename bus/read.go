@@ -1,0 +1,160 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+)
+
+// A message is what the store holds at one sequence.
+type message struct {
+	subject string
+	seq     uint64
+	data    []byte
+	pieces  int
+}
+
+func newMessage(subject string, seq uint64, header nats.Header, data []byte) *message {
+	m := &message{subject: subject, seq: seq, data: data}
+	if pieces := header.Get(piecesHeader); pieces != "" {
+		m.pieces, _ = strconv.Atoi(pieces)
+	}
+	return m
+}
+
+// last returns the newest message on a subject, or nil.
+func (s *Store) last(ctx context.Context, subject string) (*message, error) {
+	return s.get(ctx, getRequest{LastFor: subject})
+}
+
+// next returns the oldest message on a subject with a sequence above after, or nil.
+func (s *Store) next(ctx context.Context, subject string, after uint64) (*message, error) {
+	return s.get(ctx, getRequest{NextFor: subject, Seq: after + 1})
+}
+
+type getRequest struct {
+	Seq     uint64 `json:"seq,omitzero"`
+	LastFor string `json:"last_by_subj,omitempty"`
+	NextFor string `json:"next_by_subj,omitempty"`
+}
+
+type getReply struct {
+	Error   *jetstream.APIError `json:"error"`
+	Message struct {
+		Subject string `json:"subject"`
+		Seq     uint64 `json:"seq"`
+		Header  []byte `json:"hdrs"`
+		Data    []byte `json:"data"`
+	} `json:"message"`
+}
+
+// get asks the stream's leader. A replica often lacks a write that was just acknowledged.
+func (s *Store) get(ctx context.Context, req getRequest) (*message, error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return nil, err
+	}
+	var reply getReply
+	err = s.conn.persist(ctx, func() error {
+		msg, err := s.conn.ask(nats.Msg{Subject: "$JS.API.STREAM.MSG.GET." + streamName, Data: body}, answerTimeout).answer(ctx)
+		if err != nil {
+			return err
+		}
+		reply = getReply{}
+		if err := json.Unmarshal(msg.Data, &reply); err != nil || reply.Error == nil {
+			return err
+		}
+		if reply.Error.ErrorCode == jetstream.JSErrCodeStreamNotFound { // as a server says while it starts
+			return fmt.Errorf("%w: %w", errTransient, reply.Error)
+		}
+		return classify(reply.Error)
+	})
+	if hasCode(err, jetstream.JSErrCodeMessageNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var header nats.Header
+	if len(reply.Message.Header) > 0 {
+		if header, err = nats.DecodeHeadersMsg(reply.Message.Header); err != nil {
+			return nil, err
+		}
+	}
+	return newMessage(reply.Message.Subject, reply.Message.Seq, header, reply.Message.Data), nil
+}
+
+// Latest stands for the end of the store, wherever that is when a read gets there.
+const Latest = math.MaxUint64
+
+// scan yields the messages on a subject with a sequence above after, up to and including until.
+// Any replica may serve a page, since at worst it gives a prefix. Only the leader may say that
+// there is no more.
+func (s *Store) scan(ctx context.Context, subject string, after, until uint64) iter.Seq2[*message, error] {
+	return func(yield func(*message, error) bool) {
+		for seq := after; seq < until; {
+			page := s.page(ctx, subject, seq)
+			if len(page) == 0 {
+				m, err := s.next(ctx, subject, seq)
+				if err != nil {
+					yield(nil, err)
+				}
+				if m == nil {
+					return
+				}
+				page = append(page, m)
+			}
+			for _, m := range page {
+				if seq = m.seq; seq > until || !yield(m, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// page reads as much as it can in one request, and leaves failures for the leader's read to meet.
+// Pages are small because appends wait while one is served.
+func (s *Store) page(ctx context.Context, subject string, after uint64) (page []*message) {
+	const maxMessages, maxBytes = 128, 1 << 20
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	batch, err := jetstreamext.GetBatch(ctx, s.js, streamName, maxMessages,
+		jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchMaxBytes(maxBytes))
+	if err != nil {
+		return nil
+	}
+	var previous uint64
+	for raw, err := range batch {
+		// Each message names the one before it, which shows if one was dropped on the way.
+		if err != nil || raw.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(previous, 10) {
+			break
+		}
+		previous = raw.Sequence
+		page = append(page, newMessage(raw.Subject, raw.Sequence, raw.Header, raw.Data))
+	}
+	return page
+}
+
+// decodeAll turns the messages of a scan into values.
+func decodeAll[T any](ctx context.Context, messages iter.Seq2[*message, error], decode func(context.Context, *message) (*T, error)) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		for m, err := range messages {
+			var value *T
+			if err == nil {
+				value, err = decode(ctx, m)
+			}
+			if !yield(value, err) || err != nil {
+				return
+			}
+		}
+	}
+}

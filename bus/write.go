@@ -1,0 +1,109 @@
+package bus
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ErrFenced means that someone else wrote first, and nothing was stored.
+var ErrFenced = errors.New("another writer got there first")
+
+// A write is one message for the store.
+type write struct {
+	subject string
+	data    []byte
+	// fence, if set, is a subject whose last message must be the one at after, or none if that is 0.
+	fence string
+	after uint64
+	// pieces is set if data names a large value that is stored in that many pieces.
+	pieces int
+}
+
+func (w *write) msg() nats.Msg {
+	msg := nats.Msg{Subject: w.subject, Data: w.data, Header: nats.Header{}}
+	if w.fence != "" {
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.after, 10))
+	}
+	if w.fence != "" && w.fence != w.subject {
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.fence)
+	}
+	if w.pieces > 0 {
+		msg.Header.Set(piecesHeader, strconv.Itoa(w.pieces))
+	}
+	return msg
+}
+
+// A receipt waits for one try at a write. It must be called, and only once.
+type receipt func(context.Context) (seq uint64, err error)
+
+// send starts a write by the route that suits the server. One goroutine's writes keep their order.
+func (s *Store) send(w *write) receipt {
+	msg := w.msg()
+	relayed := !s.relaying.Load() && s.conn.nc.ConnectedServerName() == EmbeddedServerName
+	if relayed {
+		msg.Subject = relayPrefix + msg.Subject
+	}
+	if relayed || s.replicas > 1 { // Raft groups a cluster's writes by itself
+		asked := s.conn.ask(msg, answerTimeout)
+		return func(ctx context.Context) (uint64, error) { return readAck(asked.answer(ctx)) }
+	}
+
+	var seq uint64
+	stored := make(chan error, 1)
+	s.committer.submit(msg, func(at uint64, err error) {
+		seq = at
+		stored <- err
+	})
+	return func(ctx context.Context) (uint64, error) {
+		select {
+		case err := <-stored:
+			return seq, err
+		case <-s.conn.closed:
+			return 0, s.conn.Err()
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
+// put stores a write, however long the store is away, and returns its sequence.
+func (s *Store) put(ctx context.Context, w *write) (uint64, error) {
+	return s.confirm(ctx, w, nil)
+}
+
+// confirm is put for a write that may have been sent once already. A write with no fence can be
+// stored twice.
+func (s *Store) confirm(ctx context.Context, w *write, sent receipt) (seq uint64, err error) {
+	if sent != nil {
+		seq, err = sent(ctx)
+	}
+	unsure := errors.Is(err, errTransient)
+	if sent == nil || unsure {
+		err = s.conn.persist(ctx, func() (err error) {
+			seq, err = s.send(w)(ctx)
+			unsure = unsure || errors.Is(err, errTransient)
+			return err
+		})
+	}
+	if !hasCode(err, codeFenced) {
+		return seq, err
+	}
+	if !unsure {
+		return 0, ErrFenced
+	}
+	// What fenced us may be our own earlier try, whose answer was lost. A message id could not tell:
+	// a cluster calls any write that reuses one a success, even a deposed writer's.
+	first, err := s.next(ctx, w.fence, w.after)
+	if err != nil {
+		return 0, err
+	}
+	if first == nil || !bytes.Equal(first.data, w.data) {
+		return 0, ErrFenced
+	}
+	return first.seq, nil
+}

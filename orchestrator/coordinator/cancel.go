@@ -1,0 +1,72 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/orchestrator/session"
+	"github.com/flowfleet/flowfleet/telemetry"
+)
+
+const (
+	// signalSlots is how many signals a coordinator handles at once. None takes a worker's slot.
+	signalSlots = 256
+	// firstTry is how long a cancel's reply waits for it to take effect. The stored signal sees to the rest.
+	firstTry = time.Second
+)
+
+// cancel stores the signal, and then acts on it at once, so that a queued run cannot start after
+// the reply.
+func (c *Coordinator) cancel(ctx context.Context, call *bus.Call, ref flow.RunRef) error {
+	run, err := c.findRun(ctx, call, ref.RunID)
+	if err != nil {
+		return err
+	}
+	status, err := c.status(ctx, run)
+	if err != nil {
+		return err
+	}
+	if !status.Over() {
+		signal, err := c.store.Cancel(ctx, run)
+		if err != nil {
+			return err
+		}
+		trying, stop := context.WithTimeout(ctx, firstTry)
+		_, _ = c.enforceCancel(trying, run, signal, false) // if this fails, the signal's turn comes
+		stop()
+		if status, err = c.status(ctx, run); err != nil {
+			return err
+		}
+	}
+	call.Reply(flow.RunStatus{RunID: run.ID(), Status: status})
+	return nil
+}
+
+func (c *Coordinator) enforceCancel(ctx context.Context, run *flow.Run, signal uint64, redelivered bool) (session.Verdict, error) {
+	turn := c.sessions.Turn(run, signal, redelivered)
+	turn.Cancelled = true
+	return turn.Decide(ctx)
+}
+
+// runSignals sees each stored cancel through. A signal stays in its queue until its run has an
+// outcome, whichever worker or coordinator dies meanwhile.
+func (c *Coordinator) runSignals(ctx context.Context) error {
+	return c.store.NewPuller(bus.SignalPool, signalSlots, func(signal *bus.Wakeup) bus.Disposition {
+		verdict := session.Held
+		run, err := signal.Run(ctx)
+		if err == nil {
+			verdict, err = c.enforceCancel(ctx, run, signal.Seq, signal.Redelivered)
+		}
+		switch {
+		case flow.HasCode(err, flow.CodeUnknownRun), err == nil && verdict == session.Done:
+			return bus.Ack
+		case err == nil, ctx.Err() != nil:
+			return bus.Later
+		default:
+			c.log.Error("a cancel must wait for another try", telemetry.LogTenant, signal.Tenant, telemetry.LogRunID, signal.RunID, "error", err)
+			return bus.Leave
+		}
+	}).Run(ctx)
+}

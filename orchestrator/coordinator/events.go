@@ -1,0 +1,68 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
+)
+
+// events derives a run's stored events from its journal, with the fold that first gave them.
+func (c *Coordinator) events(ctx context.Context, call *bus.Call, q flow.EventsQuery) error {
+	run, err := c.findRun(ctx, call, q.RunID)
+	if err != nil {
+		return err
+	}
+	// The outcome is read first. If there is one, the journal is sure to be complete.
+	done, err := c.store.Done(ctx, run.Tenant, run.ID())
+	if err != nil {
+		return err
+	}
+
+	page, state := bus.NewPage[flow.Event](call), journal.NewState(run)
+	add := func(events ...flow.Event) {
+		for _, event := range events {
+			if event.Seq > q.After && !page.Full {
+				page.Add(event)
+			}
+		}
+	}
+	until := uint64(bus.Latest)
+	if done != nil {
+		until = done.Seq
+	}
+	for entry, err := range c.store.Journal(ctx, bus.KeyOf(run.Tenant, run.Session), run.Seq, until) {
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(entry.Records) && entry.Run == run.ID(); i++ {
+			add(state.Apply(&entry.Records[i], nil)...)
+		}
+		if page.Full || state.End != nil {
+			break
+		}
+	}
+	if done != nil {
+		add(done.Event())
+	} else if text, ok := c.textSoFar(ctx, state); ok && !page.Full {
+		page.Add(text)
+	}
+	call.Trace = run.Trace
+	call.Reply(flow.EventsPage{Events: page.Items, More: page.Full})
+	return nil
+}
+
+// textSoFar asks the run's worker for the reply in progress, which is nowhere else.
+func (c *Coordinator) textSoFar(ctx context.Context, state *journal.State) (flow.Event, bool) {
+	if state.Call == nil || state.Holder == "" {
+		return flow.Event{}, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	run := state.Run
+	answer, err := c.conn.Ask(ctx, state.Holder, bus.Question{Tenant: run.Tenant, RunID: run.ID(), Peek: true})
+	event := flow.Event{Type: flow.EventDelta, RunID: run.ID(), Time: time.Now().UTC(), RequestID: answer.RequestID, Text: answer.Text, Offset: new(0)}
+	return event, err == nil && answer.RequestID == state.RequestID() && answer.Text != ""
+}

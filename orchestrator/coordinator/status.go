@@ -1,0 +1,88 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/flow"
+)
+
+const defaultListLimit, maxListLimit = 50, 500
+
+func (c *Coordinator) get(ctx context.Context, call *bus.Call, ref flow.RunRef) error {
+	if err := checkRunID(ref.RunID); err != nil {
+		return err
+	}
+	done, err := c.store.Done(ctx, call.Tenant, ref.RunID)
+	if err != nil {
+		return err
+	}
+	if done == nil {
+		run, err := c.store.Run(ctx, call.Tenant, ref.RunID)
+		if err != nil {
+			return err
+		}
+		status, err := c.status(ctx, run)
+		if err != nil {
+			return err
+		}
+		if status.Over() { // just now
+			return c.get(ctx, call, ref)
+		}
+		call.Reply(flow.RunStatus{RunID: ref.RunID, Status: status})
+		return nil
+	}
+	call.Trace = done.Trace
+	call.Reply(done.Outcome)
+	return nil
+}
+
+// status reads the outcome last, so that a run which ends meanwhile does not seem to be queued.
+func (c *Coordinator) status(ctx context.Context, run *flow.Run) (flow.Status, error) {
+	head, err := c.store.Head(ctx, bus.KeyOf(run.Tenant, run.Session))
+	if err != nil {
+		return "", err
+	}
+	done, err := c.store.Done(ctx, run.Tenant, run.ID())
+	switch released := head.Open && head.Holder == ""; {
+	case err != nil:
+		return "", err
+	case done != nil:
+		return done.Outcome.Status, nil
+	case head.Run == run.ID() && !released:
+		return flow.StatusRunning, nil
+	}
+	return flow.StatusQueued, nil
+}
+
+func (c *Coordinator) list(ctx context.Context, call *bus.Call, q flow.ListQuery) error {
+	if q.Limit < 0 || q.Limit > maxListLimit {
+		return flow.Errorf(flow.CodeInvalidRequest, "limit must be from 1 to %d", maxListLimit)
+	}
+	limit := cmp.Or(q.Limit, defaultListLimit)
+	runs, err := c.store.RunsBefore(ctx, call.Tenant, cmp.Or(q.After, bus.Latest), limit+1)
+	if err != nil {
+		return err
+	}
+	page := flow.ListPage{Next: q.After, More: len(runs) > limit}
+	if runs = runs[:min(len(runs), limit)]; len(runs) > 0 {
+		page.Next = runs[len(runs)-1].Seq
+	}
+	page.Runs, err = iter.Mapper[*flow.Run, flow.RunSummary]{MaxGoroutines: 8}.MapErr(runs, func(r **flow.Run) (flow.RunSummary, error) {
+		run := *r
+		status, err := c.status(ctx, run)
+		return flow.RunSummary{RunID: run.ID(), Status: status, AgentID: run.Agent.ID, Session: run.Session, Accepted: run.Accepted.UTC()}, err
+	})
+	if err == nil {
+		call.Reply(page)
+	}
+	return err
+}
+
+func (c *Coordinator) workers(ctx context.Context, call *bus.Call, _ struct{}) error {
+	call.Reply(flow.WorkerList{Workers: c.monitor.Workers(ctx)})
+	return nil
+}

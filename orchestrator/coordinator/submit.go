@@ -1,0 +1,136 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/bus/codec"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/telemetry"
+)
+
+// A submission is a request on its way to being a run.
+type submission struct {
+	call    *bus.Call
+	request flow.Request
+	// valid means that request is well formed, even if it could not be resolved.
+	valid     bool
+	admission *bus.Admission
+
+	// announced gets the run's outcome. It is listened for before the run is stored, so that it
+	// cannot come too early.
+	announced     <-chan bus.Announcement
+	stopListening func()
+
+	run       *flow.Run
+	duplicate bool
+}
+
+// submit starts to store a request before it returns, so that requests are accepted in the order
+// in which they came, and leaves the waiting to a goroutine.
+func (c *Coordinator) submit(ctx context.Context, call *bus.Call, reply func(context.Context, *submission) error) {
+	s := &submission{call: call, stopListening: func() {}}
+	storing, cancel := context.WithTimeout(ctx, storeTimeout)
+	refused := c.guard(s.parse)
+
+	traced, span := c.tracer.Submit(telemetry.Continue(ctx, call.Trace.Parent, call.Trace.State), call.Tenant, s.request.RunID)
+	call.Trace.Parent, call.Trace.State = telemetry.Headers(traced)
+	if refused == nil {
+		refused = c.guard(func() error { return c.admit(storing, s) })
+	}
+
+	c.spawn(ctx, call, func() error {
+		defer s.stopListening()
+		err := c.await(storing, s, refused)
+		if err != nil && !call.Awaited() {
+			c.refuseUnasked(storing, call, err)
+		}
+		cancel()
+		if err != nil {
+			span.End(string(flow.AsError(err, flow.CodeUnavailable).Code))
+			return err
+		}
+		span.End("")
+		return reply(ctx, s)
+	})
+}
+
+func (s *submission) parse() error {
+	if err := s.call.Decode(&s.request); err != nil {
+		return err
+	}
+	if err := s.request.Validate(); err != nil {
+		return err
+	}
+	s.valid = true
+	if s.request.RunID == "" {
+		s.request.RunID = flow.NewRunID()
+	}
+	return nil
+}
+
+// admit routes the request, pins its flow and sends it to the store.
+func (c *Coordinator) admit(ctx context.Context, s *submission) error {
+	run, err := c.cfg.Registry.Resolve(s.call.Tenant, &s.request)
+	if err != nil {
+		return err
+	}
+	run.Accepted, run.Trace, run.Msgpack = time.Now(), s.call.Trace, s.call.Encoding == codec.Msgpack
+	s.announced, s.stopListening = c.announcements.Await(run.Tenant, run.ID())
+	s.admission = c.store.Admit(ctx, run)
+	return nil
+}
+
+// await finds out which run, if any, the request has become.
+func (c *Coordinator) await(ctx context.Context, s *submission, refused error) (err error) {
+	if refused != nil {
+		// An id keeps naming its run even if the config would no longer accept that run.
+		if !s.valid || flow.HasCode(refused, flow.CodeUnknownTenant) {
+			return refused
+		}
+		earlier, err := c.store.Run(ctx, s.call.Tenant, s.request.RunID)
+		if err != nil || !earlier.Request.Same(&s.request) {
+			return refused
+		}
+		s.run, s.duplicate = earlier, true
+		s.announced, s.stopListening = c.announcements.Await(earlier.Tenant, earlier.ID())
+		return nil
+	}
+
+	s.run, s.duplicate, err = s.admission.Wait(ctx)
+	switch {
+	case err != nil:
+		return flow.Errorf(flow.CodeUnavailable, "run %s may or may not have been stored, so send it again with that run_id: %v", s.request.RunID, err)
+	case !s.duplicate:
+		c.metrics.Accepted(ctx, s.run.Tenant)
+	case !s.run.Request.Same(&s.request):
+		return flow.Errorf(flow.CodeRunIDConflict, "run_id %q is taken by a different request", s.request.RunID)
+	}
+	return nil
+}
+
+// refuseUnasked tells a caller with no reply subject, by way of the run's outcome subject, unless
+// those who listen there are waiting for a real run.
+func (c *Coordinator) refuseUnasked(ctx context.Context, call *bus.Call, refused error) {
+	reason, runID := flow.AsError(refused, flow.CodeUnavailable), call.RunID()
+	c.log.Warn("refused a request that has no reply subject", "code", reason.Code, telemetry.LogRunID, cmp.Or(runID, "none"))
+	if runID == "" || flow.CheckName(call.Tenant) != nil {
+		return
+	}
+	if _, err := c.store.Run(ctx, call.Tenant, runID); flow.HasCode(err, flow.CodeUnknownRun) {
+		call.RefuseAsOutcome(runID, reason)
+	}
+}
+
+func (c *Coordinator) replyWithReceipt(_ context.Context, s *submission) error {
+	s.call.Reply(flow.Receipt{
+		RunID:     s.run.ID(),
+		Session:   s.run.Session,
+		Events:    bus.EventsSubject(s.run.Tenant, s.run.ID()),
+		Outcome:   bus.OutcomeSubject(s.run.Tenant, s.run.ID()),
+		Duplicate: s.duplicate,
+	})
+	return nil
+}

@@ -1,0 +1,91 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
+)
+
+// A Writer appends to the journal for one turn. Each append is fenced on the one before, so of all
+// who believe that they have the session, only one can go on.
+type Writer struct {
+	turn    *Turn
+	state   *journal.State
+	live    *bus.Live
+	records []journal.Record
+	events  []flow.Event
+	err     error
+}
+
+// Load folds the session's journal into the state of the turn's run.
+func (t *Turn) Load(ctx context.Context) (*journal.State, error) {
+	state := journal.NewState(t.Run)
+	for entry, err := range t.sessions.Store.Journal(ctx, t.key, 0, t.head.Seq) {
+		if err != nil {
+			return nil, err
+		}
+		for i := range entry.Records {
+			if entry.Run == t.Run.ID() {
+				state.Apply(&entry.Records[i], nil)
+			} else {
+				state.Recall(&entry.Records[i])
+			}
+		}
+		if state.End != nil {
+			break
+		}
+	}
+	return state, nil
+}
+
+// Writer returns the writer that goes on from a loaded state, and publishes each event once it is stored.
+func (t *Turn) Writer(state *journal.State, live *bus.Live) *Writer {
+	return &Writer{turn: t, state: state, live: live}
+}
+
+// State reflects every record added, committed or not.
+func (w *Writer) State() *journal.State { return w.state }
+
+// Add holds records back for the next commit.
+func (w *Writer) Add(records ...journal.Record) {
+	now := time.Now()
+	for _, record := range records {
+		record.At = now
+		w.events = w.state.Apply(&record, w.events)
+		w.records = append(w.records, record)
+	}
+}
+
+// Commit stores what was added as one entry. Once it has failed, it always does.
+func (w *Writer) Commit(ctx context.Context) error {
+	if w.err != nil || len(w.records) == 0 {
+		return w.err
+	}
+	t := w.turn
+	entry := &journal.Entry{Run: t.Run.ID(), Place: t.place, Open: w.state.End == nil, Holder: w.state.Holder, Records: w.records}
+	if w.err = t.sessions.Store.Append(context.WithoutCancel(ctx), t.key, t.head.Seq, entry); w.err != nil {
+		return w.err
+	}
+	w.live.Publish(w.events)
+	entry.Records, w.records, w.events = nil, nil, w.events[:0]
+	t.head = entry
+	return nil
+}
+
+// Release gives the run up for another worker to go on with.
+func (w *Writer) Release(ctx context.Context) error {
+	w.Add(journal.Record{Release: true})
+	return w.Commit(ctx)
+}
+
+// Finish ends the run and settles it.
+func (w *Writer) Finish(ctx context.Context, end journal.End) error {
+	w.Add(w.state.Closing(end)...)
+	if err := w.Commit(ctx); err != nil {
+		return err
+	}
+	return w.turn.settle(ctx, w.state, w.live)
+}

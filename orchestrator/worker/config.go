@@ -1,0 +1,98 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/flowfleet/flowfleet/contract"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
+	"github.com/flowfleet/flowfleet/harness"
+	"github.com/flowfleet/flowfleet/harness/sandbox"
+	"github.com/flowfleet/flowfleet/harness/tools"
+	"github.com/flowfleet/flowfleet/runtimes"
+)
+
+// DefaultSlots is how many runs a worker takes at once, unless told otherwise.
+const DefaultSlots = 256
+
+// Config is what a worker brings to a run. The agent itself comes with the run, from the coordinator.
+type Config struct {
+	// URL is of NATS, and defaults to its usual port on loopback.
+	URL         string
+	NATSOptions []nats.Option
+	// Pool defaults to [flow.DefaultPool], and Slots to [DefaultSlots].
+	Pool  string
+	Slots int
+
+	// Providers are keyed by the name that comes before the colon in an agent's model.
+	Providers map[string]runtimes.Provider
+	// Tools are all that the worker has. Include [tools.Builtins] to offer those.
+	Tools []tools.Tool
+	// Contract, if set, must allow every model call, whatever the run's own contracts say.
+	Contract *contract.Policy
+	// MaxTries is how often in a row a model call may fail. It defaults to [harness.DefaultMaxTries].
+	MaxTries int
+	// Workspaces gives, by tenant and name, the directories that requests may ask for.
+	Workspaces map[string]map[string]string
+	// Sandbox, if set, opens each run's workspace in place of that.
+	Sandbox sandbox.Factory
+	// Harness defaults to [harness.Loop].
+	Harness HarnessRunner
+
+	// These default to the process's global ones.
+	Log            *slog.Logger
+	TracerProvider trace.TracerProvider
+	MeterProvider  metric.MeterProvider
+}
+
+// A HarnessRunner drives a run, by calling its Think and Act, and says how it ends.
+//
+// After a takeover it is called again on another worker, so it must go by the run's state and not
+// by what it remembers. It should return the errors of Think and Act, which is how a cancel and a
+// handover take effect. Any other error, or a panic, fails the run.
+type HarnessRunner interface {
+	Run(ctx context.Context, run *harness.Run) (journal.End, error)
+}
+
+// HarnessFunc lets an ordinary function be a [HarnessRunner].
+type HarnessFunc func(ctx context.Context, run *harness.Run) (journal.End, error)
+
+// Run calls f.
+func (f HarnessFunc) Run(ctx context.Context, run *harness.Run) (journal.End, error) {
+	return f(ctx, run)
+}
+
+func (cfg *Config) complete() error {
+	cfg.URL = cmp.Or(cfg.URL, nats.DefaultURL)
+	cfg.Pool = cmp.Or(cfg.Pool, flow.DefaultPool)
+	cfg.Slots = cmp.Or(cfg.Slots, DefaultSlots)
+	cfg.MaxTries = cmp.Or(cfg.MaxTries, harness.DefaultMaxTries)
+	cfg.Log = cmp.Or(cfg.Log, slog.Default())
+	if cfg.Sandbox == nil {
+		cfg.Sandbox = sandbox.Local(cfg.Workspaces)
+	}
+	if cfg.Harness == nil {
+		cfg.Harness = harness.Loop{}
+	}
+	if cfg.TracerProvider == nil {
+		cfg.TracerProvider = otel.GetTracerProvider()
+	}
+	if cfg.MeterProvider == nil {
+		cfg.MeterProvider = otel.GetMeterProvider()
+	}
+	if err := flow.CheckName(cfg.Pool); err != nil {
+		return fmt.Errorf("the pool's name %w", err)
+	}
+	if cfg.Slots < 0 {
+		return fmt.Errorf("a worker needs at least 1 slot, not %d", cfg.Slots)
+	}
+	return nil
+}

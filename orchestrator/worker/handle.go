@@ -1,0 +1,55 @@
+package worker
+
+import (
+	"errors"
+
+	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/harness"
+	"github.com/flowfleet/flowfleet/orchestrator/session"
+	"github.com/flowfleet/flowfleet/telemetry"
+)
+
+// errHeld means that the run is in good hands already.
+var errHeld = errors.New("a live worker has the run")
+
+// handle is the one place that decides what becomes of a wake-up.
+func (w *Worker) handle(wakeup *bus.Wakeup) bus.Disposition {
+	switch err := w.takeTurn(wakeup); {
+	case err == nil, flow.HasCode(err, flow.CodeUnknownRun):
+		return bus.Ack
+	case errors.Is(err, errHeld):
+		return bus.Leave
+	case errors.Is(err, harness.ErrHandover), w.aborted.Err() != nil:
+		return bus.Requeue
+	default:
+		w.log.Error("a run must wait for another try", telemetry.LogTenant, wakeup.Tenant, telemetry.LogRunID, wakeup.RunID, "error", err)
+		return bus.Leave
+	}
+}
+
+func (w *Worker) takeTurn(wakeup *bus.Wakeup) error {
+	ctx := w.aborted
+	run, err := wakeup.Run(ctx)
+	if err != nil {
+		return err
+	}
+	turn := w.sessions.Turn(run, wakeup.Seq, wakeup.Redelivered)
+	for decided := wakeup.First() && run.Founds(); ; decided = false {
+		if !decided {
+			switch verdict, err := turn.Decide(ctx); {
+			case err != nil, verdict == session.Done:
+				return err
+			case verdict == session.Held:
+				return errHeld
+			}
+		}
+		if w.isStopping() {
+			return harness.ErrHandover
+		}
+		// A worker that is fenced knows only that the journal has moved on, so it looks again.
+		if err := w.attempt(ctx, turn); !errors.Is(err, bus.ErrFenced) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,170 @@
+// Package worker takes runs from the fleet's queues and executes them. It keeps nothing that
+// another worker would need, so any number can run, and any can die.
+//
+// A Go program embeds one with [New] and [Worker.Run], to bring its own tools, runtimes, harness or
+// sandboxes.
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/harness"
+	"github.com/flowfleet/flowfleet/harness/tools"
+	"github.com/flowfleet/flowfleet/orchestrator/session"
+	"github.com/flowfleet/flowfleet/telemetry"
+)
+
+// abortGrace is how long an aborted worker tries to release its runs.
+const abortGrace = 3 * time.Second
+
+// A Worker executes runs.
+type Worker struct {
+	cfg     Config
+	info    flow.WorkerInfo
+	gate    *harness.Gate
+	catalog *tools.Catalog
+	tracer  telemetry.Tracer
+	metrics *telemetry.Metrics
+	log     *slog.Logger
+	held    heldRuns
+	// foreign means that the harness or the sandboxes are the embedding program's.
+	foreign bool
+
+	// aborted ends, with the cause [harness.ErrHandover], at the second stage of a shutdown.
+	aborted context.Context
+	abort   context.CancelCauseFunc
+
+	// These are set by Run, before pulling becomes true.
+	stopping <-chan struct{}
+	sessions *session.Sessions
+	puller   *bus.Puller
+	pulling  atomic.Bool
+}
+
+// New checks the config and returns a worker that has not connected yet.
+func New(cfg Config) (*Worker, error) {
+	foreign := cfg.Harness != nil || cfg.Sandbox != nil
+	if err := cfg.complete(); err != nil {
+		return nil, err
+	}
+	w := &Worker{cfg: cfg, foreign: foreign, info: identify(cfg), gate: harness.NewGate(cfg.Providers), tracer: telemetry.NewTracer(cfg.TracerProvider)}
+	w.log = cfg.Log.With(telemetry.LogWorker, w.info.ID)
+	var err error
+	if cfg.Contract != nil {
+		if w.gate, err = w.gate.With(*cfg.Contract); err != nil {
+			return nil, fmt.Errorf("the worker's contract: %w", err)
+		}
+	}
+	if w.catalog, err = tools.NewCatalog(cfg.Tools...); err != nil {
+		return nil, err
+	}
+	if w.metrics, err = telemetry.NewMetrics(cfg.MeterProvider); err != nil {
+		return nil, err
+	}
+	w.aborted, w.abort = context.WithCancelCause(context.Background())
+	return w, nil
+}
+
+var unfitForSubject = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// identify gives an id that is never used again, since a restarted worker holds nothing.
+func identify(cfg Config) flow.WorkerInfo {
+	host, _ := os.Hostname() // it only makes the id easier to place
+	info := flow.WorkerInfo{Host: host, PID: os.Getpid(), Pool: cfg.Pool, Slots: cfg.Slots, Started: time.Now().UTC()}
+	name := flow.Clip(unfitForSubject.ReplaceAllString(host, "-"), 32)
+	info.ID = fmt.Sprintf("%s-%d-%s", name, info.PID, strings.ToLower(rand.Text()[:6]))
+	return info
+}
+
+// ID returns the name by which the fleet knows this worker.
+func (w *Worker) ID() string { return w.info.ID }
+
+// Ready reports whether the worker is connected and taking runs.
+func (w *Worker) Ready() bool {
+	return w.pulling.Load() && !w.isStopping() && w.sessions.Conn.Connected()
+}
+
+// Run works until ctx ends, waiting for NATS and a coordinator if they are not there yet. It then
+// takes no more runs, lets the step in hand of each finish, hands them over, and returns. It may be
+// called once.
+func (w *Worker) Run(ctx context.Context) error {
+	conn, err := bus.Connect(w.cfg.URL, w.log, w.cfg.NATSOptions...)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	returned := make(chan struct{})
+	defer close(returned)
+	go w.enforceAbort(conn, stop, returned)
+
+	store, err := bus.OpenStore(ctx, conn)
+	if err == nil {
+		err = w.work(ctx, conn, store)
+	}
+	switch {
+	case isClosed(conn.Closed()) && !errors.Is(context.Cause(w.aborted), harness.ErrHandover):
+		return conn.Err()
+	case ctx.Err() != nil:
+		return nil
+	}
+	return err
+}
+
+func (w *Worker) work(ctx context.Context, conn *bus.Conn, store *bus.Store) error {
+	w.stopping = ctx.Done()
+	w.sessions = &session.Sessions{Conn: conn, Store: store, Metrics: w.metrics}
+	w.puller = store.NewPuller(w.cfg.Pool, w.cfg.Slots, w.handle)
+	if err := w.metrics.ObserveSlots(w.cfg.Pool, w.cfg.Slots, w.puller.Busy); err != nil {
+		return err
+	}
+	if err := w.puller.Attend(w.info.ID, w.answer); err != nil {
+		return err
+	}
+	w.pulling.Store(true)
+	w.log.Info("ready", "pool", w.cfg.Pool, "slots", w.cfg.Slots)
+	return w.puller.Run(ctx)
+}
+
+// Abort is the second stage of a shutdown: it cuts the steps in hand short, and hands their runs
+// over all the same. A model call will be made again; a tool with effects ends as outcome unknown.
+func (w *Worker) Abort() { w.abort(harness.ErrHandover) }
+
+// enforceAbort makes sure that Run returns after an abort even if NATS is away, and that no step
+// goes on once the connection has ended.
+func (w *Worker) enforceAbort(conn *bus.Conn, stop context.CancelFunc, returned <-chan struct{}) {
+	select {
+	case <-conn.Closed():
+		w.abort(bus.ErrClosed)
+	case <-w.aborted.Done():
+	}
+	stop()
+	select {
+	case <-time.After(abortGrace):
+		conn.Close()
+	case <-returned:
+	}
+}
+
+func (w *Worker) isStopping() bool { return isClosed(w.stopping) }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
