@@ -73,6 +73,9 @@ type OutcomesPage struct {
 	Next     uint64    `json:"next"`
 }
 
+// MaxListLimit is the most runs that one page can list.
+const MaxListLimit = 500
+
 // A ListQuery asks for runs, newest first. After is the Next of the page before.
 type ListQuery struct {
 	After uint64 `json:"after,omitzero"`

@@ -72,6 +72,7 @@ func Start(cfg Config) (*Server, error) {
 			return nil, errors.Join(fmt.Errorf("start NATS: %w", err), s.Close())
 		}
 		if ready {
+			cfg.Log.Info("serving NATS", "url", s.URL(), "data", cfg.Dir)
 			return s, nil
 		}
 	}

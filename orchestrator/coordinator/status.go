@@ -10,7 +10,7 @@ import (
 	"github.com/flowfleet/flowfleet/flow"
 )
 
-const defaultListLimit, maxListLimit = 50, 500
+const defaultListLimit = 50
 
 func (c *Coordinator) get(ctx context.Context, call *bus.Call, ref flow.RunRef) error {
 	if err := checkRunID(ref.RunID); err != nil {
@@ -59,8 +59,8 @@ func (c *Coordinator) status(ctx context.Context, run *flow.Run) (flow.Status, e
 }
 
 func (c *Coordinator) list(ctx context.Context, call *bus.Call, q flow.ListQuery) error {
-	if q.Limit < 0 || q.Limit > maxListLimit {
-		return flow.Errorf(flow.CodeInvalidRequest, "limit must be from 1 to %d", maxListLimit)
+	if q.Limit < 0 || q.Limit > flow.MaxListLimit {
+		return flow.Errorf(flow.CodeInvalidRequest, "limit must be from 1 to %d", flow.MaxListLimit)
 	}
 	limit := cmp.Or(q.Limit, defaultListLimit)
 	runs, err := c.store.RunsBefore(ctx, call.Tenant, cmp.Or(q.After, bus.Latest), limit+1)

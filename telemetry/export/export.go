@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
@@ -36,7 +38,8 @@ type Providers struct {
 }
 
 // Start sets telemetry up. Spans are exported only if an OTLP endpoint or exporter is named.
-func Start(ctx context.Context, service string) (*Providers, error) {
+func Start(ctx context.Context, service string, log *slog.Logger) (*Providers, error) {
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("telemetry", "error", err) }))
 	res, err := resource.New(ctx, resource.WithAttributes(semconv.ServiceName(service)), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
@@ -66,10 +69,12 @@ func Start(ctx context.Context, service string) (*Providers, error) {
 }
 
 // Close sends the spans that remain, and does not wait long for a collector that is down.
-func (p *Providers) Close() error {
+func (p *Providers) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	return p.flush(ctx)
+	if err := p.flush(ctx); err != nil {
+		otel.Handle(err)
+	}
 }
 
 // spanExporter returns nil if spans are not to be exported. The exporters read the other variables.

@@ -1,0 +1,34 @@
+GOLANGCI_VERSION := v2.12.2
+GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
+# interop and bench are modules of their own, so that their dependencies stay out of ours.
+MODULES := . interop bench
+
+.PHONY: build demo test lint interop bench clean
+
+build:
+	go build -o bin/ ./cmd/...
+
+demo: build
+	bin/fleet demo
+
+# The black-box tests mostly wait for timeouts, so more of them run at once than there are cores.
+test:
+	go test -race -parallel 8 ./...
+
+lint: $(GOLANGCI)
+	set -e; for module in $(MODULES); do \
+		(cd $$module && go vet ./... && $(GOLANGCI) run --config $(CURDIR)/.golangci.yml ./...); \
+	done
+
+interop: build
+	$(MAKE) -C interop
+
+bench: build
+	$(MAKE) -C bench
+
+clean:
+	rm -rf bin .tools
+
+$(GOLANGCI):
+	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	mv $(CURDIR)/.tools/golangci-lint $@

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats.go"
+
+	"github.com/flowfleet/flowfleet/bus/client"
+	"github.com/flowfleet/flowfleet/telemetry"
+)
+
+// withClient connects to the fleet for as long as use takes.
+func (g *globals) withClient(use func(context.Context, *client.Client) error) error {
+	opts, err := g.Options("flowfleet cli")
+	if err != nil {
+		return err
+	}
+	nc, err := client.Dial(cmp.Or(g.NATS, nats.DefaultURL), opts...)
+	if err != nil && g.NATS == "" {
+		return fmt.Errorf("no fleet at %s (%w); start one with `fleet dev`, or name one with --nats", nats.DefaultURL, err)
+	}
+	if err != nil {
+		return fmt.Errorf("connect to NATS: %w", err)
+	}
+	return g.withConn(nc, use)
+}
+
+func (g *globals) withConn(nc *nats.Conn, use func(context.Context, *client.Client) error) error {
+	defer nc.Close()
+	c, err := client.New(nc, client.Options{Tenant: g.Tenant})
+	if err != nil {
+		return err
+	}
+	return use(telemetry.Continue(context.Background(), os.Getenv("TRACEPARENT"), os.Getenv("TRACESTATE")), c)
+}
+
+// printJSON prints a value as one line.
+func printJSON(v any) error {
+	return json.MarshalEncode(jsontext.NewEncoder(os.Stdout, jsontext.AllowInvalidUTF8(true)), v)
+}
+
+// progress prints a line for a person, apart from the answer.
+func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

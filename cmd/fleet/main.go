@@ -1,0 +1,49 @@
+// Command fleet runs agents, and looks after their runs.
+package main
+
+import (
+	"github.com/alecthomas/kong"
+
+	"github.com/flowfleet/flowfleet/cmd/internal/cli"
+	"github.com/flowfleet/flowfleet/cmd/internal/coordinate"
+	"github.com/flowfleet/flowfleet/cmd/internal/work"
+)
+
+// globals are the flags that may come before or after any command.
+type globals struct {
+	cli.Server
+	Tenant string `default:"default" env:"FLEET_TENANT" help:"The tenant to act for."`
+	JSON   bool   `name:"json" env:"FLEET_JSON" help:"Print JSON."`
+}
+
+type commands struct {
+	globals
+
+	Demo  demoCmd  `cmd:"" help:"Take the tour. It needs no key, network or other program."`
+	Init  initCmd  `cmd:"" help:"Write a starter fleet.yaml."`
+	Check checkCmd `cmd:"" help:"Validate fleet.yaml, and probe its providers and tools."`
+	Dev   devCmd   `cmd:"" help:"Run NATS, a coordinator and a worker in one process."`
+
+	Run        runCmd        `cmd:"" help:"Run an agent and stream its answer."`
+	Submit     submitCmd     `cmd:"" help:"Start a run and print its id."`
+	Watch      watchCmd      `cmd:"" help:"Follow a run from its start to its end."`
+	Get        getCmd        `cmd:"" help:"Print a run's answer, or where it stands."`
+	Ls         lsCmd         `cmd:"" help:"List runs, newest first."`
+	Cancel     cancelCmd     `cmd:"" help:"Cancel a run."`
+	Transcript transcriptCmd `cmd:"" help:"Print a session's conversation."`
+	Workers    workersCmd    `cmd:"" help:"List the workers that are up."`
+}
+
+func main() {
+	// The demo starts this binary again as the other two programs, so that it needs nothing beside it.
+	switch role() {
+	case roleCoordinator:
+		cli.Main("coordinator", "", &coordinate.Command{})
+	case roleWorker:
+		cli.Main("worker", "", &work.Command{})
+	default:
+		var grammar commands
+		cli.Main("fleet", "Run agents on a fleet of workers.", &grammar,
+			kong.Bind(&grammar.globals), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	}
+}

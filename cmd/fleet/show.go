@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/flowfleet/flowfleet/bus/client"
+	"github.com/flowfleet/flowfleet/cmd/internal/cli"
+	"github.com/flowfleet/flowfleet/flow"
+)
+
+// lineWidth bounds the arguments and errors in a line of progress.
+const lineWidth = 100
+
+// show follows a run to its end, with the model's text on stdout and progress on stderr.
+func show(ctx context.Context, handle *client.FlowHandle) error {
+	p := &printer{answer: os.Stdout, progress: os.Stderr}
+	for event, err := range handle.Events(ctx) {
+		if err != nil {
+			p.endLine()
+			return err
+		}
+		if p.print(event); event.Type == flow.EventComplete {
+			return exitFor(event.Outcome.Run)
+		}
+	}
+	return nil
+}
+
+// A printer shows a run's events to a person.
+//
+// What is printed cannot be taken back. So when a call breaks off and is made again, the new reply
+// is held back while it agrees with what was shown, and printed whole if it turns out to differ.
+type printer struct {
+	answer, progress io.Writer
+
+	// shown is the printed text of the reply in progress, and confirmed is how much of that the
+	// current call has written.
+	shown     strings.Builder
+	confirmed int
+	// last is the latest whole reply.
+	last    string
+	midLine bool
+}
+
+func (p *printer) print(event flow.Event) {
+	switch event.Type {
+	case flow.EventStarted:
+		if event.Attempt > 1 {
+			p.note("taken over by %s (attempt %d)", event.Worker, event.Attempt)
+		}
+	case flow.EventProviderRequest:
+		if p.confirmed = 0; event.Purpose == flow.PurposeRetry {
+			p.note("the call to %s failed; trying again", event.Provider)
+		}
+	case flow.EventDelta:
+		p.write(event.Text)
+	case flow.EventMessage:
+		p.last = event.Text
+		p.endReply()
+	case flow.EventToolCallStart:
+		p.endReply()
+		p.note("→ %s %s", cli.OneLine(event.Name, lineWidth), cli.OneLine(string(event.Args), lineWidth))
+	case flow.EventToolCallDone:
+		if event.Error != "" {
+			p.note("  failed: %s", cli.OneLine(event.Error, lineWidth))
+		}
+	case flow.EventComplete:
+		p.complete(event.Outcome.Run)
+	default:
+	}
+}
+
+func (p *printer) write(text string) {
+	unconfirmed := p.shown.String()[p.confirmed:]
+	common := min(len(text), len(unconfirmed))
+	if text[:common] != unconfirmed[:common] {
+		p.startOver()
+		common = 0
+	}
+	p.confirmed += len(text)
+	if text = text[common:]; text != "" {
+		p.shown.WriteString(text)
+		fmt.Fprint(p.answer, cli.Printable(text))
+		p.midLine = !strings.HasSuffix(text, "\n")
+	}
+}
+
+// startOver disowns the text that was shown, and prints again the part that still holds.
+func (p *printer) startOver() {
+	agreed := p.shown.String()[:p.confirmed]
+	p.endLine()
+	p.note("that reply broke off; this one replaces it")
+	p.shown.Reset()
+	p.confirmed = 0
+	p.write(agreed)
+}
+
+func (p *printer) endReply() {
+	if p.confirmed < p.shown.Len() {
+		p.startOver()
+	}
+	p.endLine()
+	p.shown.Reset()
+	p.confirmed = 0
+}
+
+func (p *printer) complete(outcome *flow.Outcome) {
+	if outcome.FinalText != p.last && !outcome.Clipped { // no model gave it, or a cancel cut it short
+		p.confirmed = 0
+		p.write(outcome.FinalText)
+	}
+	p.endLine()
+	p.note("%s", summary(outcome))
+}
+
+func (p *printer) endLine() {
+	if p.midLine {
+		fmt.Fprintln(p.answer)
+		p.midLine = false
+	}
+}
+
+func (p *printer) note(format string, args ...any) { fmt.Fprintf(p.progress, format+"\n", args...) }
+
+// summary says in a line how a run ended.
+func summary(o *flow.Outcome) string {
+	line := fmt.Sprintf("run %s %s", o.RunID, o.Status)
+	switch {
+	case o.Error != nil:
+		return line + ": " + cli.Printable(o.Error.Error())
+	case o.Status == flow.StatusStopped:
+		line += " (" + string(o.TerminateReason.Kind) + ")"
+	}
+	line += fmt.Sprintf(" in %.1fs, %d tokens", float64(o.DurationMS)/1000, o.TotalTokens)
+	if cost := o.EstimatedCost; cost != nil && cost.Status == flow.CostComplete {
+		line += fmt.Sprintf(", $%.4f", cost.USD)
+	}
+	return line
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/flowfleet/flowfleet/bus/client"
+	"github.com/flowfleet/flowfleet/bus/embedded"
+	"github.com/flowfleet/flowfleet/cmd/internal/cli"
+	"github.com/flowfleet/flowfleet/cmd/internal/work"
+	"github.com/flowfleet/flowfleet/flow"
+)
+
+// soloData keeps what must outlive the process. It is apart from a real fleet's directory, whose
+// queued runs this worker would otherwise take.
+const soloData = ".fleet-solo"
+
+// runSolo runs a request on a fleet that lives in this process and listens on no port.
+func (c *runCmd) runSolo(g *globals, req flow.Request) (err error) {
+	file, err := localConfig(c.Config, c.Model)
+	if err != nil {
+		return err
+	}
+	cfg, err := work.Configure(file, c.Contract)
+	if err != nil {
+		return err
+	}
+	cfg.MaxTries = 1 // someone is watching, and would rather hear the cause than wait
+
+	dir := soloData
+	if req.Session == "" && req.RunID == "" {
+		if dir, err = os.MkdirTemp("", "fleet-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	}
+	log := cli.Logging{LogLevel: slog.LevelError}.Logger()
+	local, err := startLocal(context.Background(), file.Registry, cfg, embedded.Config{Dir: dir, Log: log})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		local.worker.Abort()
+		err = errors.Join(err, local.stop())
+	}()
+	nc, err := client.Dial("", local.server.InProcess())
+	if err != nil {
+		return err
+	}
+	return g.withConn(nc, func(ctx context.Context, fleet *client.Client) error { return runToEnd(ctx, g, fleet, req) })
+}

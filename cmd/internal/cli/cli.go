@@ -1,0 +1,66 @@
+// Package cli holds what the three programs share: parsing, signals, logging and the NATS flags.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/alecthomas/kong"
+)
+
+// An ExitCode is a failure that has been reported already.
+type ExitCode int
+
+func (c ExitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
+
+// Main parses the command line into grammar, calls the chosen command's Run, and exits.
+func Main(name, description string, grammar any, opts ...kong.Option) {
+	parser := kong.Must(grammar, append(opts, kong.Name(name), kong.Description(description))...)
+	parsed, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		err = fmt.Errorf("%w; see %s --help", err, name)
+	} else if err = refuseRepeats(parsed); err == nil {
+		err = parsed.Run()
+	}
+	if code, reported := errors.AsType[ExitCode](err); reported {
+		os.Exit(int(code))
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", name, Printable(err.Error()))
+		os.Exit(1)
+	}
+}
+
+// refuseRepeats keeps a second --model-contract, or any other flag, from silently replacing the first.
+func refuseRepeats(parsed *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, step := range parsed.Path {
+		if step.Flag != nil && seen[step.Flag] {
+			return fmt.Errorf("--%s is given more than once", step.Flag.Name)
+		}
+		seen[step.Flag] = true
+	}
+	return nil
+}
+
+// Given reports whether a flag is on the command line, as opposed to in the environment.
+func Given(parsed *kong.Context, flag string) bool {
+	for _, step := range parsed.Path {
+		if step.Flag != nil && step.Flag.Name == flag {
+			return true
+		}
+	}
+	return false
+}
+
+// Logging is the flag that says how much to log.
+type Logging struct {
+	LogLevel slog.Level `default:"info" env:"FLEET_LOG_LEVEL" help:"One of debug, info, warn and error."`
+}
+
+// Logger returns a logger to stderr.
+func (l Logging) Logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: l.LogLevel}))
+}

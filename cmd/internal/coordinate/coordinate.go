@@ -1,0 +1,137 @@
+// Package coordinate is the coordinator program, which fleet runs too.
+package coordinate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/nats-io/nats.go"
+
+	"github.com/flowfleet/flowfleet/bus/embedded"
+	"github.com/flowfleet/flowfleet/cmd/internal/cli"
+	"github.com/flowfleet/flowfleet/gateway"
+	"github.com/flowfleet/flowfleet/orchestrator/config"
+	"github.com/flowfleet/flowfleet/orchestrator/coordinator"
+	"github.com/flowfleet/flowfleet/telemetry/export"
+)
+
+const (
+	defaultListen = "127.0.0.1:4222"
+	defaultData   = ".fleet"
+	defaultHTTP   = "127.0.0.1:8420"
+)
+
+// Command is the coordinator's command line.
+type Command struct {
+	Config string `default:"fleet.yaml" env:"FLEET_CONFIG" help:"The config file, for its agents, flows, routing and tenants."`
+	Addresses
+	cli.Server
+	Replicas int `env:"FLEET_REPLICAS" placeholder:"N" help:"With --nats, how many servers hold the store (default: what it has, or 1)."`
+	cli.Logging
+}
+
+// Addresses are the flags that say where a coordinator listens and stores. Their defaults are
+// applied late, because whether each was given matters.
+type Addresses struct {
+	Listen string `env:"FLEET_LISTEN" placeholder:"ADDR" help:"Where the embedded NATS listens (default: 127.0.0.1:4222)."`
+	Data   string `env:"FLEET_DATA" placeholder:"DIR" help:"Where the embedded NATS stores (default: .fleet)."`
+	HTTP   string `name:"http" env:"FLEET_HTTP" placeholder:"ADDR" help:"Where to serve /healthz, /readyz and /metrics (default: 127.0.0.1:8420)."`
+}
+
+// Run serves until it is told to stop.
+func (c *Command) Run(parsed *kong.Context) (err error) {
+	outside, err := c.usesOutsideNATS(parsed)
+	if err != nil {
+		return err
+	}
+	file, err := config.Load(c.Config, os.LookupEnv)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(file.CheckAgents(), c.CheckHTTP()); err != nil {
+		return err
+	}
+	stop, _ := cli.Interrupts()
+	log := c.Logger()
+	telemetry, err := export.Start(stop, "flowfleet-coordinator", log)
+	if err != nil {
+		return err
+	}
+	defer telemetry.Close()
+
+	cfg := coordinator.Config{Registry: file.Registry, Log: log, TracerProvider: telemetry.Traces, MeterProvider: telemetry.Metrics}
+	if outside {
+		cfg.URL, cfg.Replicas = c.NATS, c.Replicas
+		if cfg.NATSOptions, err = c.Options("flowfleet coordinator"); err != nil {
+			return err
+		}
+	} else {
+		server, startErr := embedded.Start(c.Embedded(log))
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, server.Close()) }()
+		cfg.Embedded, cfg.NATSOptions = true, []nats.Option{server.InProcess()}
+	}
+	co, err := coordinator.New(cfg)
+	if err != nil {
+		return err
+	}
+	closeHTTP, err := c.StartHTTP(stop, log, gateway.Config{Ready: co.Ready, Metrics: telemetry.Scrape})
+	if err != nil {
+		return err
+	}
+	return errors.Join(co.Run(stop), closeHTTP())
+}
+
+// usesOutsideNATS lets --listen or --data beat a NATS_URL that was exported for the clients.
+func (c *Command) usesOutsideNATS(parsed *kong.Context) (bool, error) {
+	outside := c.NATS != "" && (cli.Given(parsed, "nats") || c.Listen == "" && c.Data == "")
+	switch {
+	case outside && (cli.Given(parsed, "listen") || cli.Given(parsed, "data")):
+		return false, errors.New("--listen and --data are for the embedded NATS, and cannot go with --nats")
+	case c.Replicas < 0 || c.Replicas > 5:
+		return false, fmt.Errorf("--replicas must be from 1 to 5, not %d", c.Replicas)
+	case !outside && c.Replicas > 1:
+		return false, errors.New("the embedded NATS is one server; --replicas needs a cluster, named by --nats")
+	}
+	return outside, nil
+}
+
+// Embedded returns the config of the embedded server.
+func (a Addresses) Embedded(log *slog.Logger) embedded.Config {
+	return embedded.Config{Listen: cmp.Or(a.Listen, defaultListen), Dir: cmp.Or(a.Data, defaultData), Log: log}
+}
+
+// CheckHTTP refuses an address beyond loopback, since the coordinator's HTTP has no authentication.
+func (a Addresses) CheckHTTP() error {
+	addr, err := net.ResolveTCPAddr("tcp", cmp.Or(a.HTTP, defaultHTTP))
+	if err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	if !addr.IP.IsLoopback() {
+		return fmt.Errorf("refusing to serve HTTP on %s: beyond loopback it needs authentication, which it lacks", a.HTTP)
+	}
+	return nil
+}
+
+// StartHTTP starts the HTTP server. A second coordinator on a host does without the default address.
+func (a Addresses) StartHTTP(ctx context.Context, log *slog.Logger, cfg gateway.Config) (stop func() error, err error) {
+	server, err := gateway.Start(ctx, cmp.Or(a.HTTP, defaultHTTP), cfg)
+	if a.HTTP == "" && errors.Is(err, syscall.EADDRINUSE) {
+		log.Warn("not serving HTTP, as its default address is taken; name another with --http", "address", defaultHTTP)
+		return func() error { return nil }, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	log.Info("serving HTTP", "address", server.Addr())
+	return server.Close, nil
+}
