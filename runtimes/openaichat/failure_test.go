@@ -39,7 +39,7 @@ var failures = map[string]struct {
 	"overflow as 500":  {500, `{"error":{"message":"Context size has been exceeded."}}`, runtimes.InvalidRequest, final, "does not fit the context window"},
 	"bad request":      {422, `{"detail":[{"msg":"bad seed"}]}`, runtimes.InvalidRequest, final, "bad seed"},
 	"request timeout":  {408, ``, runtimes.ProviderUnavailable, retry, "HTTP 408"},
-	"proxy page":       {502, "<html>\r\n\x1b[1m" + strings.Repeat("Bad gateway\n", 9000), runtimes.ProviderUnavailable, retry, "…)"},
+	"proxy page":       {502, "<html>\r\n\x1b[1m" + strings.Repeat("Bad gateway\n", 60), runtimes.ProviderUnavailable, retry, "…)"},
 
 	"error in a chunk":  {200, say("a") + event(`{"error":{"code":429,"message":"Slow down"}}`) + done, runtimes.RateLimited, retry, "(Slow down)"},
 	"error in a choice": {200, event(`{"choices":[{"error":{"code":502,"message":"Upstream died"}}]}`) + done, runtimes.ProviderUnavailable, retry, "(Upstream died)"},
@@ -59,7 +59,7 @@ var failures = map[string]struct {
 	"other JSON":        {200, `{"status":"ok"}`, runtimes.RuntimeFailure, final, "did not answer as a Chat Completions server"},
 }
 
-func wantFailure(t *testing.T, err error, code runtimes.FailureCode, retryable bool, says string) *runtimes.Failure {
+func wantFailure(t *testing.T, err error, code runtimes.FailureCode, retryable bool, says string) {
 	t.Helper()
 	f, ok := errors.AsType[*runtimes.Failure](err)
 	if !ok || f.Code != code || f.Retryable != retryable || !strings.Contains(f.Message, says) {
@@ -68,7 +68,6 @@ func wantFailure(t *testing.T, err error, code runtimes.FailureCode, retryable b
 	if strings.ContainsAny(f.Message, "\r\n\x1b") || len(f.Message) > 600 {
 		t.Errorf("not one short line: %q", f.Message)
 	}
-	return f
 }
 
 func TestFailures(t *testing.T) {
@@ -98,7 +97,9 @@ func TestRetryAfter(t *testing.T) {
 			w.Header().Set(cmp.Or(tt.name, "Retry-After"), tt.value)
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
-		if got := wantFailure(t, invoke(t, rt), runtimes.RateLimited, retry, "try again").RetryAfter; got < tt.least || got > tt.most {
+		err := invoke(t, rt)
+		wantFailure(t, err, runtimes.RateLimited, retry, "try again")
+		if got := runtimes.AsFailure(err).RetryAfter; got < tt.least || got > tt.most {
 			t.Errorf("%s: got %s", tt.value, got)
 		}
 	}

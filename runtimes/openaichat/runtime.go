@@ -64,7 +64,8 @@ func New(cfg Config) (*Runtime, error) {
 	}, nil
 }
 
-// Stream implements [runtimes.Runtime] with at most one HTTP request.
+// Stream implements [runtimes.Runtime] with at most one HTTP request. Cancelling ctx aborts the
+// call, unless the reply is already whole: that has been paid for, and is returned.
 func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(runtimes.Delta)) (*runtimes.Result, error) {
 	x, err := r.begin(ctx, req.Model)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
+	"pgregory.net/rapid"
 
 	"github.com/flowfleet/flowfleet/runtimes"
 )
@@ -78,18 +79,40 @@ func TestRequestOnTheWire(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := `{"model":"m1","messages":[{"role":"user","content":"bad ` + "\uFFFD" + ` byte"},{"role":"assistant","tool_calls":[` +
-		`{"id":"a","type":"function","function":{"name":"f","arguments":"{\"x\": 1}"},"extra_content":{"sig":"s"}},` +
-		`{"id":"b","type":"function","function":{"name":"f","arguments":"{}"}}]},{"role":"tool","content":"","tool_call_id":"a"}],` +
-		`"tools":[{"type":"function","function":{"name":"f","description":"F.","parameters":{"type":"object"}}},` +
+	want := `{"model":"m1","tools":[{"type":"function","function":{"name":"f","description":"F.","parameters":{"type":"object"}}},` +
 		`{"type":"function","function":{"name":"g","parameters":{"type":"object","properties":{}}}}],` +
-		`"max_completion_tokens":64,"temperature":0,"stop":["END"],"seed":0,"stream":true,"stream_options":{"include_usage":true}}`
+		`"max_completion_tokens":64,"temperature":0,"stop":["END"],"seed":0,"stream":true,"stream_options":{"include_usage":true},` +
+		`"messages":[{"role":"user","content":"bad ` + "\uFFFD" + ` byte"},{"role":"assistant","tool_calls":[` +
+		`{"id":"a","type":"function","function":{"name":"f","arguments":"{\"x\": 1}"},"extra_content":{"sig":"s"}},` +
+		`{"id":"b","type":"function","function":{"name":"f","arguments":"{}"}}]},{"role":"tool","content":"","tool_call_id":"a"}]}`
 	if diff := cmp.Diff([]string{want, want}, []string{sent, shown}); diff != "" {
 		t.Error(diff)
 	}
 	if result.Model != "m1-0613" || result.ModelSource != runtimes.ModelReported {
 		t.Errorf("got %+v", result)
 	}
+}
+
+func TestAnyConversationIsValidJSON(t *testing.T) {
+	text := rapid.OneOf(
+		rapid.String(),
+		rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) }),
+		rapid.SampledFrom([]string{`{"a":"\u00e9"}`, `{"a":"\ud800"}`, "{\"a\":\"\xff\"}", `{},"model":"m2"`}),
+	)
+	call := rapid.Custom(func(t *rapid.T) runtimes.ToolCall {
+		return runtimes.ToolCall{ID: text.Draw(t, "id"), Name: text.Draw(t, "name"), Args: text.Draw(t, "args"), Opaque: text.Draw(t, "opaque")}
+	})
+	message := rapid.Custom(func(t *rapid.T) runtimes.Message {
+		return runtimes.Message{
+			Content: runtimes.Text(text.Draw(t, "text")), ToolCalls: rapid.SliceOf(call).Draw(t, "calls"), ToolCallID: text.Draw(t, "call"),
+		}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		body, err := encodeRequest(&runtimes.Request{Messages: rapid.SliceOf(message).Draw(t, "messages")}, MaxTokens)
+		if err != nil || !jsontext.Value(body).IsValid() {
+			t.Fatalf("got %s, %v", body, err)
+		}
+	})
 }
 
 func TestCallsThatNeverLeave(t *testing.T) {

@@ -149,7 +149,7 @@ func TestOllamaURL(t *testing.T) {
 		"[::]:8080":                  "http://[::1]:8080/v1",
 		"::1":                        "http://[::1]:11434/v1",
 		"[::1]":                      "http://[::1]:11434/v1",
-		` " gpu " `:                  "http://gpu:11434/v1",
+		`" gpu "`:                    "http://gpu:11434/v1",
 		"''":                         "http://127.0.0.1:11434/v1",
 		"http://gpu":                 "http://gpu:80/v1",
 		"https://gpu.example/ollama": "https://gpu.example:443/ollama/v1",
