@@ -13,7 +13,7 @@ demo: build
 
 # The black-box tests mostly wait for timeouts, so more of them run at once than there are cores.
 test:
-	go test -race -parallel 8 ./...
+	go test -count=1 -race -parallel 8 ./...
 
 lint: $(GOLANGCI)
 	set -e; for module in $(MODULES); do \
@@ -24,7 +24,7 @@ interop: build
 	$(MAKE) -C interop
 
 bench: build
-	$(MAKE) -C bench
+	bench/run.sh
 
 clean:
 	rm -rf bin .tools

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -75,15 +76,25 @@ func (c *committer) run() {
 	}
 }
 
+// take returns the next group. The server does not hold a wildcard fence against the other writes
+// of the same batch, so a group ends before the second use of one.
 func (c *committer) take() []commit {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	n := 0
+	n, wildcards := 0, map[string]bool{}
 	for size := 0; n < min(len(c.queue), maxBatch) && size < maxBatchBytes; n++ {
-		size += len(c.queue[n].msg.Data)
+		msg := &c.queue[n].msg
+		if fence := msg.Header.Get(jetstream.ExpectedLastSubjSeqSubjHeader); fence != "" {
+			if wildcards[fence] {
+				break
+			}
+			wildcards[fence] = true
+		}
+		size += len(msg.Data)
 	}
-	group := c.queue[:n:n]
-	c.queue = append([]commit(nil), c.queue[n:]...) // a copy, so that stored writes can be freed
+	group := slices.Clone(c.queue[:n])
+	clear(c.queue[:n]) // so that what has been stored can be freed
+	c.queue = c.queue[n:]
 	return group
 }
 

@@ -140,7 +140,7 @@ func (m *Monitor) hadTimeToReturn(worker string, l *link) bool {
 }
 
 // bury records a worker's death and returns what it may have held.
-func (m *Monitor) bury(worker string) []orphans {
+func (m *Monitor) bury(worker string) orphans {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	w := m.workers[worker]
@@ -149,15 +149,13 @@ func (m *Monitor) bury(worker string) []orphans {
 	m.dead[worker] = time.Now()
 	m.store.conn.log.Info("a worker has gone", "worker", worker)
 
-	var left []orphans
-	for q, seen := range w.report.Queues {
-		o := orphans{queue: q, held: seen.Held, after: w.accounted[q], others: map[uint64]bool{}}
-		for _, other := range m.workers {
-			for _, seq := range other.report.Queues[q].Held {
-				o.others[seq] = true
+	left := orphans{report: w.report, accounted: w.accounted, taken: map[uint64]bool{}}
+	for _, other := range m.workers {
+		for _, seen := range other.report.Queues {
+			for _, seq := range seen.Held {
+				left.taken[seq] = true
 			}
 		}
-		left = append(left, o)
 	}
 	return left
 }

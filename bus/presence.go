@@ -40,6 +40,7 @@ type Answer struct {
 // A report tells the coordinators which wake-ups to requeue if a worker dies.
 type report struct {
 	Worker string                `json:"worker"`
+	Pool   string                `json:"pool"`
 	Queues map[queue]queueReport `json:"queues"`
 }
 
@@ -87,7 +88,7 @@ func (p *Puller) Attend(worker string, answer func(Question) Answer) error {
 func (p *Puller) report(worker string) report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r := report{Worker: worker, Queues: map[queue]queueReport{}}
+	r := report{Worker: worker, Pool: p.pool, Queues: map[queue]queueReport{}}
 	for _, l := range p.credits.lanes {
 		r.Queues[l.queue] = queueReport{Latest: l.latest}
 	}

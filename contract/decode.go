@@ -2,6 +2,7 @@ package contract
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -59,6 +60,9 @@ func decodeObject(at jsontext.Pointer, value jsontext.Value, members []member) *
 	names := make([]string, len(members))
 	for i, m := range members {
 		names[i] = m.name
+	}
+	unknown := slices.IndexFunc(keys, func(key string) bool { return !slices.Contains(names, key) })
+	for _, m := range members {
 		for _, key := range keys {
 			if key != m.name && strings.EqualFold(key, m.name) {
 				return &fault{at.AppendToken(key), "must be written " + m.name}
@@ -68,14 +72,14 @@ func decodeObject(at jsontext.Pointer, value jsontext.Value, members []member) *
 			if f := m.decode(at.AppendToken(m.name), value); f != nil {
 				return f
 			}
+		} else if !m.optional && unknown >= 0 { // most likely the one is a misspelling of the other
+			return &fault{at.AppendToken(m.name), fmt.Sprintf("is required, and %.64q is an unknown field", keys[unknown])}
 		} else if !m.optional {
 			return &fault{at.AppendToken(m.name), "is required"}
 		}
 	}
-	for _, key := range keys {
-		if !slices.Contains(names, key) {
-			return &fault{at.AppendToken(key), "is an unknown field; the fields are " + strings.Join(names, ", ")}
-		}
+	if unknown >= 0 {
+		return &fault{at.AppendToken(keys[unknown]), "is an unknown field; the fields are " + strings.Join(names, ", ")}
 	}
 	return nil
 }
