@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,13 +28,6 @@ tools:
     env: {TOOL_URL: "%[1]s/tool", GORACE: atexit_sleep_ms=0}
   refund: {<<: *tool, idempotent: true}
   lookup: {<<: *tool, claim: shared}
-`
-
-const nodeTemplate = `
-server_name: %[1]s
-listen: %[2]s
-jetstream {store_dir: %[1]s, sync_interval: always}
-cluster {name: test, listen: %[3]s, routes: [%[4]s]}
 `
 
 // A fleet is a coordinator, its NATS and its workers, in a world of its own.
@@ -99,15 +93,18 @@ func (f *fleet) start(args ...string) *process {
 }
 
 func (f *fleet) startCluster(nodes int) {
+	conf, err := filepath.Abs("../deploy/nats-node.conf")
+	check.OK(f.t, err)
 	var clients, peers, routes []string
 	for range nodes {
 		peer := freeAddress()
-		clients, peers, routes = append(clients, freeAddress()), append(peers, peer), append(routes, "nats://"+peer)
+		clients, peers, routes = append(clients, freeAddress()), append(peers, peer), append(routes, `"nats://`+peer+`"`)
 	}
 	for i := range nodes {
-		name := fmt.Sprint("n", i)
-		conf := writeFile(f.t, f.dir, name+".conf", fmt.Sprintf(nodeTemplate, name, clients[i], peers[i], strings.Join(routes, ", ")))
-		f.nodes = append(f.nodes, f.start("nats-server", "-c", conf))
+		f.nodes = append(f.nodes, start(f.t, command{dir: f.dir, args: []string{"nats-server", "-c", conf}, env: []string{
+			fmt.Sprint("NODE_NAME=n", i), fmt.Sprintf("NODE_LISTEN=%q", clients[i]), fmt.Sprintf("NODE_CLUSTER=%q", peers[i]),
+			"NODE_ROUTES=[" + strings.Join(routes, ", ") + "]",
+		}}))
 	}
 	f.url = strings.Join(clients, ",")
 }
