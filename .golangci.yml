@@ -14,7 +14,6 @@ linters:
     - nilerr
     - nolintlint
     - revive
-    - thelper
     - unconvert
     - unparam
     - usestdlibvars
@@ -22,7 +21,7 @@ linters:
     - wastedassign
   settings:
     errcheck:
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (io.ReadCloser).Close]
     exhaustive:
       default-signifies-exhaustive: true
     gocognit:

@@ -62,7 +62,7 @@ func (c *Call) Awaited() bool { return c.replyTo != "" }
 // Reply answers the call.
 func (c *Call) Reply(v any) {
 	if outcome, ok := v.(flow.Outcome); ok {
-		_, data, err := fit(c.Encoding, outcome, c.conn.maxBody())
+		_, data, err := fit(c.Encoding, &outcome, c.conn.maxBody())
 		c.reply(data, err)
 		return
 	}

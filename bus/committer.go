@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
@@ -22,10 +23,13 @@ const (
 	// The server's own limit is 1,000 messages.
 	maxBatch      = 512
 	maxBatchBytes = 8 << 20
+	// linger follows a batch, which costs the server a millisecond whatever its size. Only a fleet
+	// that makes thousands of writes a second ever fills one.
+	linger = 2 * time.Millisecond
 )
 
-// A committer groups writes so that they share a disk sync. It never waits for more: a group is
-// whatever gathered while the last one was being stored. Writes are stored in the order submitted.
+// A committer groups writes so that they share a disk sync. A group is whatever gathered while
+// the last one was being stored, so a lone write never waits. Writes are stored in the order submitted.
 type committer struct {
 	conn    *Conn
 	nonIdle chan struct{}
@@ -71,6 +75,8 @@ func (c *committer) run() {
 		for group := c.take(); len(group) > 0; group = c.take() {
 			if len(group) < minBatch || !c.storeAtomically(group) {
 				c.storeSingly(group)
+			} else if len(group) < maxBatch/2 {
+				time.Sleep(linger)
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func (l *Live) Publish(events []flow.Event) {
 	defer l.mu.Unlock()
 	l.flush()
 	for i := range events {
-		publish(l, l.subject, events[i])
+		publish(l, l.subject, &events[i])
 		if events[i].Type == flow.EventProviderRequestEnd {
 			l.requestID, l.answer, l.reasoning = "", liveText{}, liveText{}
 		}
@@ -62,7 +62,7 @@ func (l *Live) Publish(events []flow.Event) {
 // Announce sends the complete event and the outcome.
 func (l *Live) Announce(done *journal.Done) {
 	l.Publish([]flow.Event{done.Event()})
-	publish(l, OutcomeSubject(l.run.Tenant, l.run.ID()), done.Outcome)
+	publish(l, OutcomeSubject(l.run.Tenant, l.run.ID()), &done.Outcome)
 }
 
 // Stream adds a fragment to the reply in progress. The first goes out at once.
@@ -107,7 +107,7 @@ func (l *Live) flushText(kind flow.EventType, live *liveText) {
 		if text == "" { // not UTF-8, so there is no better place to cut
 			text = unsent[:maxDeltaBytes]
 		}
-		publish(l, l.subject, flow.Event{
+		publish(l, l.subject, &flow.Event{
 			Type: kind, RunID: l.run.ID(), Time: time.Now().UTC(),
 			RequestID: l.requestID, Text: text, Offset: new(live.sent),
 		})
@@ -115,7 +115,7 @@ func (l *Live) flushText(kind flow.EventType, live *liveText) {
 	}
 }
 
-func publish[T Clipper[T]](l *Live, subject string, v T) {
+func publish[T Clipper[T]](l *Live, subject string, v *T) {
 	_, data, err := fit(l.encoding, v, l.conn.maxBody())
 	if err == nil {
 		err = l.conn.nc.PublishMsg(&nats.Msg{Subject: subject, Header: l.header, Data: data})

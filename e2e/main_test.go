@@ -32,7 +32,7 @@ func buildAndRun(m *testing.M) int {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
-	defer os.RemoveAll(binDir)
+	defer func() { _ = os.RemoveAll(binDir) }()
 	build := exec.Command("go", "build", "-o", binDir+string(filepath.Separator),
 		"../cmd/...", "../examples/embed", "../examples/goclient", "github.com/nats-io/nats-server/v2")
 	if out, err := build.CombinedOutput(); err != nil {

@@ -35,38 +35,38 @@ type Event struct {
 	Seq int `json:"seq,omitzero"`
 
 	// started
-	Worker  string `json:"worker,omitempty"`
+	Worker  string `json:"worker,omitzero"`
 	Attempt int    `json:"attempt,omitzero"`
 
 	// RequestID joins the events of one model call.
-	RequestID string `json:"request_id,omitempty"`
+	RequestID string `json:"request_id,omitzero"`
 
 	// provider_denied
-	Reason    DenialReason `json:"reason,omitempty"`
-	Violation string       `json:"violation,omitempty"`
+	Reason    DenialReason `json:"reason,omitzero"`
+	Violation string       `json:"violation,omitzero"`
 
 	// provider_request and provider_request_end
-	Purpose         Purpose         `json:"purpose,omitempty"`
-	Provider        string          `json:"provider,omitempty"`
-	Model           string          `json:"model,omitempty"`
+	Purpose         Purpose         `json:"purpose,omitzero"`
+	Provider        string          `json:"provider,omitzero"`
+	Model           string          `json:"model,omitzero"`
 	MaxOutputTokens int             `json:"max_output_tokens,omitzero"`
-	ServedModel     string          `json:"served_model,omitempty"`
+	ServedModel     string          `json:"served_model,omitzero"`
 	Usage           *runtimes.Usage `json:"usage,omitzero"`
-	Boundary        string          `json:"boundary,omitempty"`
+	Boundary        string          `json:"boundary,omitzero"`
 
 	// Outcome is a call's in provider_request_end, and the run's in complete.
 	Outcome EventOutcome `json:"outcome,omitzero"`
 
 	// delta, reasoning and message. Offset counts the bytes of this call's text that came before.
-	Text   string `json:"text,omitempty"`
+	Text   string `json:"text,omitzero"`
 	Offset *int   `json:"offset,omitzero"`
 
 	// tool_call_start and tool_call_done. Args is a JSON string if the model wrote no valid JSON.
-	ID         string         `json:"id,omitempty"`
-	Name       string         `json:"name,omitempty"`
+	ID         string         `json:"id,omitzero"`
+	Name       string         `json:"name,omitzero"`
 	Args       jsontext.Value `json:"args,omitzero"`
 	Result     *string        `json:"result,omitzero"`
-	Error      string         `json:"error,omitempty"`
+	Error      string         `json:"error,omitzero"`
 	DurationMS *int64         `json:"duration_ms,omitzero"`
 
 	// context_gauge

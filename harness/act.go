@@ -41,7 +41,7 @@ func (r *Run) act(ctx context.Context, call runtimes.ToolCall) error {
 	}
 	if unfit != nil {
 		r.add(journal.Record{ToolEnd: &journal.ToolEnd{ID: call.ID, Text: unfit.Error(), Failed: true}})
-		return nil
+		return nil //nolint:nilerr // the model's mistake is news for the model
 	}
 
 	// The intent is stored first, along with all that led to it.

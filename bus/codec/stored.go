@@ -2,22 +2,34 @@ package codec
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
 
+// maxPooledBytes keeps one large value from pinning its buffer.
+const maxPooledBytes = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func release(b *bytes.Buffer) {
+	if b.Reset(); b.Cap() <= maxPooledBytes {
+		buffers.Put(b)
+	}
+}
+
 // Pack encodes a value for the store, or for another process of the fleet: MessagePack maps keyed
-// by the json tags, without the fields that are zero.
+// by the json tags.
 func Pack(v any) ([]byte, error) {
-	out := bytes.NewBuffer(make([]byte, 0, 1024))
+	out := buffers.Get().(*bytes.Buffer)
+	defer release(out)
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
 	enc.Reset(out)
 	enc.SetCustomStructTag("json")
-	enc.SetOmitEmpty(true)
 	enc.UseCompactInts(true)
 	err := enc.Encode(v)
-	return out.Bytes(), err
+	return bytes.Clone(out.Bytes()), err
 }
 
 // Unpack decodes what [Pack] wrote.

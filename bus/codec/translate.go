@@ -101,6 +101,7 @@ func jsonToMsgpack(data []byte) ([]byte, error) {
 			err = enc.EncodeBool(token.Bool())
 		case 'n':
 			err = enc.EncodeNil()
+		default: // MessagePack marks no end of an object or array
 		}
 		return err
 	})

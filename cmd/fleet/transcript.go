@@ -56,9 +56,10 @@ func printMessage(m flow.TranscriptMessage) {
 	case m.Clipped:
 		heading += " (clipped)"
 	}
-	body := m.Content.String()
+	lines := []string{m.Content.String()}
 	for _, call := range m.ToolCalls {
-		body += "\n→ " + call.Name + " " + call.Args
+		lines = append(lines, "→ "+call.Name+" "+call.Args)
 	}
+	body := strings.Join(lines, "\n")
 	fmt.Printf("%s:\n  %s\n", heading, strings.ReplaceAll(strings.Trim(cli.Printable(body), "\n"), "\n", "\n  "))
 }

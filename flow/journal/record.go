@@ -33,15 +33,15 @@ type Entry struct {
 type Record struct {
 	At time.Time `json:"at"`
 
-	Input     flow.Input `json:"input"`
-	Claim     *Claim     `json:"claim"`
-	Release   bool       `json:"release"`
-	Denial    *Denial    `json:"denial"`
-	CallStart *CallStart `json:"call_start"`
-	CallEnd   *CallEnd   `json:"call_end"`
-	ToolStart *ToolStart `json:"tool_start"`
-	ToolEnd   *ToolEnd   `json:"tool_end"`
-	End       *End       `json:"end"`
+	Input     flow.Input `json:"input,omitempty"`
+	Claim     *Claim     `json:"claim,omitempty"`
+	Release   bool       `json:"release,omitempty"`
+	Denial    *Denial    `json:"denial,omitempty"`
+	CallStart *CallStart `json:"call_start,omitempty"`
+	CallEnd   *CallEnd   `json:"call_end,omitempty"`
+	ToolStart *ToolStart `json:"tool_start,omitempty"`
+	ToolEnd   *ToolEnd   `json:"tool_end,omitempty"`
+	End       *End       `json:"end,omitempty"`
 }
 
 // A Claim says that a worker has taken the run up.

@@ -132,12 +132,13 @@ func TestAMissingFile(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	t.Chdir(t.TempDir())
-	bomb := "a0: &a0 [x]\n"
+	var bomb strings.Builder
+	bomb.WriteString("a0: &a0 [x]\n")
 	for i := range 30 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9)+"x")
+		fmt.Fprintf(&bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9)+"x")
 	}
 	for text, want := range map[string]string{
-		bomb:                             "7: a6[7]: with its aliases written out, this is larger than the limit of 8 MiB",
+		bomb.String():                    "7: a6[7]: with its aliases written out, this is larger than the limit of 8 MiB",
 		strings.Repeat("#", 1<<20+1):     " the file is larger than the limit of 1 MiB",
 		strings.Repeat("[", 10_000):      "1: values are nested more than 64 deep",
 		strings.Repeat("- ", 10_000):     "1: values are nested more than 64 deep",

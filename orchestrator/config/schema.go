@@ -38,6 +38,7 @@ func (v value) writeJSON(enc *jsontext.Encoder) error {
 		if v.kind == numberKind {
 			return v.errorf("write a number as JSON does, such as 7 or 0.5; if it is text, put quotes around it")
 		}
+	case quotedKind:
 	}
 	return v.wrap(enc.WriteToken(jsontext.String(v.text)))
 }

@@ -71,6 +71,7 @@ func checkTokens(at place, tokens token.Tokens) error {
 			brackets++
 		case token.SequenceEndType, token.MappingEndType:
 			brackets--
+		default:
 		}
 		if dashes++; tk.Type != token.SequenceEntryType {
 			dashes = 0
