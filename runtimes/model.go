@@ -7,8 +7,8 @@ import (
 
 // A ModelRef names a model and the provider that serves it. As text it is PROVIDER:MODEL.
 type ModelRef struct {
-	Provider string
-	Model    string
+	Provider string `json:"provider"`
+	Model    string `json:"model"`
 }
 
 // ParseModelRef splits text at its first colon, so a model's own name may hold more.
@@ -22,15 +22,6 @@ func ParseModelRef(text string) (ModelRef, error) {
 
 // String returns PROVIDER:MODEL.
 func (m ModelRef) String() string { return m.Provider + ":" + m.Model }
-
-// MarshalText writes PROVIDER:MODEL.
-func (m ModelRef) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
-
-// UnmarshalText reads PROVIDER:MODEL.
-func (m *ModelRef) UnmarshalText(text []byte) (err error) {
-	*m, err = ParseModelRef(string(text))
-	return err
-}
 
 // A Provider is a runtime together with what is known about its models.
 type Provider struct {

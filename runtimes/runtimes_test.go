@@ -43,13 +43,10 @@ func TestContentStringJoinsParts(t *testing.T) {
 }
 
 func TestModelRef(t *testing.T) {
-	const text = `"ollama:qwen3:8b"`
-	var ref runtimes.ModelRef
-	if err := json.Unmarshal([]byte(text), &ref); err != nil || ref != (runtimes.ModelRef{Provider: "ollama", Model: "qwen3:8b"}) {
+	const text = "ollama:qwen3:8b"
+	ref, err := runtimes.ParseModelRef(text)
+	if err != nil || ref != (runtimes.ModelRef{Provider: "ollama", Model: "qwen3:8b"}) || ref.String() != text {
 		t.Errorf("read %#v, %v", ref, err)
-	}
-	if data, err := json.Marshal(ref); err != nil || string(data) != text {
-		t.Errorf("wrote %s, %v", data, err)
 	}
 	for _, text := range []string{"", "qwen3", ":qwen3", "ollama:"} {
 		if _, err := runtimes.ParseModelRef(text); err == nil {
