@@ -65,13 +65,13 @@ func (l *Live) Announce(done *journal.Done) {
 	publish(l, OutcomeSubject(l.run.Tenant, l.run.ID()), &done.Outcome)
 }
 
-// Stream adds a fragment to the reply in progress. The first goes out at once.
+// Stream adds answer or reasoning to the reply in progress. The first goes out at once.
 func (l *Live) Stream(requestID string, delta runtimes.Delta) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.requestID = requestID
 	live := &l.answer
-	if delta.Reasoning {
+	if delta.Kind == runtimes.DeltaReasoning {
 		live = &l.reasoning
 	}
 	live.text = append(live.text, delta.Text...)

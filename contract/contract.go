@@ -1,18 +1,24 @@
 // Package contract decides which model calls may be made.
 //
 // A [Policy] is what an operator writes. [Snapshot] freezes it into a [Contract], and
-// [Contract.Assert] checks a [Route] against that before any credential is read. Nothing here
-// touches the network.
+// [Contract.Assert] checks a [Route] against that before any credential is read. [ReadPayload]
+// finds the route in the bytes that are about to be sent, so that it can be checked too. Nothing
+// here touches the network.
 package contract
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // A Contract is a valid policy that can no longer change. It is safe for concurrent use.
 type Contract struct {
 	policy Policy
+	hash   string
 }
 
 // Snapshot validates and copies a policy. Its error is a [*Violation].
@@ -23,11 +29,32 @@ func Snapshot(p Policy) (*Contract, error) {
 	if f := p.validate(); f != nil {
 		return nil, f.violation()
 	}
-	return &Contract{policy: p}, nil
+	return &Contract{policy: p, hash: p.hash()}, nil
 }
 
 // MaxOutputTokens returns the largest output limit that a route may ask for.
 func (c *Contract) MaxOutputTokens() int { return c.policy.MaxOutputTokens }
+
+// Hash identifies the policy by what it allows, whatever the order and layout that it was written in.
+func (c *Contract) Hash() string { return c.hash }
+
+// hash joins the rules with control characters, which no identity can hold. Ledgers keep the
+// result, so it must not change.
+func (p *Policy) hash() string {
+	rules := []string{"limit\x1f" + strconv.Itoa(p.MaxOutputTokens), "thinking\x1f" + strconv.FormatBool(p.Thinking) + "\x1f" + string(p.ThinkingLevel)}
+	for _, m := range p.AllowedModels {
+		rules = append(rules, "model\x1f"+m.Provider+"\x1f"+m.ID)
+	}
+	for _, provider := range p.AllowedProviders {
+		rules = append(rules, "provider\x1f"+provider)
+	}
+	for _, origin := range p.AllowedAuthOrigins {
+		rules = append(rules, "origin\x1f"+origin)
+	}
+	slices.Sort(rules)
+	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(rules), "\n")))
+	return hex.EncodeToString(sum[:16])
+}
 
 // A Route describes a model call that is about to be made.
 type Route struct {

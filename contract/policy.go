@@ -31,30 +31,6 @@ type Model struct {
 	ID       string `json:"id"`
 }
 
-// A Level says how hard a model is asked to think.
-type Level string
-
-// The thinking levels, from least to most.
-const (
-	LevelOff     Level = "off"
-	LevelMinimal Level = "minimal"
-	LevelLow     Level = "low"
-	LevelMedium  Level = "medium"
-	LevelHigh    Level = "high"
-	LevelXHigh   Level = "xhigh"
-	LevelMax     Level = "max"
-	LevelUltra   Level = "ultra"
-)
-
-// Valid reports whether l is one of the levels.
-func (l Level) Valid() bool {
-	switch l {
-	case LevelOff, LevelMinimal, LevelLow, LevelMedium, LevelHigh, LevelXHigh, LevelMax, LevelUltra:
-		return true
-	}
-	return false
-}
-
 // The bounds are JavaScript's (safe integers, UTF-16 lengths), so that a policy means the same to
 // programs in any language.
 const (

@@ -3,6 +3,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
@@ -19,6 +21,10 @@ const (
 type AgentDef struct {
 	ID    string            `json:"id"`
 	Model runtimes.ModelRef `json:"model"`
+	// Fallbacks are tried in order when a model fails.
+	Fallbacks []runtimes.ModelRef `json:"fallbacks,omitempty"`
+	// VisionModel serves a conversation with a user's image in it, if Model cannot see.
+	VisionModel *runtimes.ModelRef `json:"vision_model,omitzero"`
 	// Models are the others that a request may pick.
 	Models []runtimes.ModelRef `json:"models,omitempty"`
 	Prompt string              `json:"prompt,omitempty"`
@@ -27,12 +33,18 @@ type AgentDef struct {
 	Tools     []string `json:"tools,omitempty"`
 	DenyTools []string `json:"deny_tools,omitempty"`
 
-	Sampling runtimes.Sampling `json:"sampling,omitzero"`
+	Sampling   runtimes.Sampling `json:"sampling,omitzero"`
+	ThinkLevel contract.Level    `json:"think_level,omitempty"`
 	// MaxIterations of zero means [DefaultMaxIterations].
 	MaxIterations int `json:"max_iterations,omitzero"`
 	// MaxOutputTokens of zero leaves the limit to the contracts and the model.
 	MaxOutputTokens int              `json:"max_output_tokens,omitzero"`
 	Contract        *contract.Policy `json:"contract,omitzero"`
+}
+
+// Choices returns the models that a request may pick.
+func (a *AgentDef) Choices() []runtimes.ModelRef {
+	return slices.Concat([]runtimes.ModelRef{a.Model}, a.Fallbacks, a.Models)
 }
 
 // A Spec is a flow: an agent, and where and how it runs.

@@ -19,6 +19,7 @@ const (
 	VerbOutcomes   Verb = "outcomes"   // OutcomesQuery, OutcomesPage
 	VerbList       Verb = "list"       // ListQuery, ListPage
 	VerbTranscript Verb = "transcript" // TranscriptQuery, TranscriptPage
+	VerbAudit      Verb = "audit"      // AuditQuery, AuditPage
 	VerbWorkers    Verb = "workers"    // nothing, WorkerList
 )
 

@@ -36,6 +36,8 @@ const (
 // The codes of faults that only a worker can find.
 const (
 	CodeContractViolation Code = "contract_violation"
+	CodeInputTooLarge     Code = "input_too_large"
+	CodeNoVisionModel     Code = "no_vision_model"
 	CodeUnknownProvider   Code = "unknown_provider"
 	CodeUnknownTool       Code = "unknown_tool"
 	CodeSandboxFailed     Code = "sandbox_failed"

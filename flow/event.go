@@ -41,18 +41,20 @@ type Event struct {
 	// RequestID joins the events of one model call.
 	RequestID string `json:"request_id,omitzero"`
 
-	// provider_denied
+	// provider_denied. A provider_request_end has a Violation too, if its bytes were not let out.
 	Reason    DenialReason `json:"reason,omitzero"`
 	Violation string       `json:"violation,omitzero"`
 
 	// provider_request and provider_request_end
-	Purpose         Purpose         `json:"purpose,omitzero"`
-	Provider        string          `json:"provider,omitzero"`
-	Model           string          `json:"model,omitzero"`
-	MaxOutputTokens int             `json:"max_output_tokens,omitzero"`
-	ServedModel     string          `json:"served_model,omitzero"`
-	Usage           *runtimes.Usage `json:"usage,omitzero"`
-	Boundary        string          `json:"boundary,omitzero"`
+	Purpose           Purpose         `json:"purpose,omitzero"`
+	Provider          string          `json:"provider,omitzero"`
+	Model             string          `json:"model,omitzero"`
+	MaxOutputTokens   int             `json:"max_output_tokens,omitzero"`
+	OmittedToolImages int             `json:"omitted_tool_images,omitzero"`
+	ServedModel       string          `json:"served_model,omitzero"`
+	Usage             *runtimes.Usage `json:"usage,omitzero"`
+	LimitBreached     bool            `json:"limit_breached,omitzero"`
+	Boundary          string          `json:"boundary,omitzero"`
 
 	// Outcome is a call's in provider_request_end, and the run's in complete.
 	Outcome EventOutcome `json:"outcome,omitzero"`
@@ -86,8 +88,10 @@ type Purpose string
 
 // The purposes of a model call.
 const (
-	PurposeMain  Purpose = "main"
-	PurposeRetry Purpose = "retry"
+	PurposeMain     Purpose = "main"
+	PurposeRetry    Purpose = "retry"
+	PurposeFallback Purpose = "fallback"
+	PurposeVision   Purpose = "vision"
 )
 
 // DenialReason says why a model was not called.
@@ -109,4 +113,6 @@ const (
 	CallAborted   CallOutcome = "aborted"
 	// CallLost means that the call's worker died.
 	CallLost CallOutcome = "lost"
+	// CallDenied is only in the ledger. A denied call has no provider_request_end.
+	CallDenied CallOutcome = "denied"
 )

@@ -2,12 +2,8 @@ package flow
 
 import (
 	"bytes"
-	"errors"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/runtimes"
@@ -30,8 +26,9 @@ type Request struct {
 	// Model picks one of the agent's models, as PROVIDER:MODEL.
 	Model string `json:"model,omitempty"`
 	// MaxOutputTokens and MaxIterations can lower the agent's limits, but not raise them.
-	MaxOutputTokens *int `json:"max_output_tokens,omitzero"`
-	MaxIterations   *int `json:"max_iterations,omitzero"`
+	MaxOutputTokens *int           `json:"max_output_tokens,omitzero"`
+	MaxIterations   *int           `json:"max_iterations,omitzero"`
+	ThinkLevel      contract.Level `json:"think_level,omitempty"`
 	runtimes.Sampling
 	// System follows the agent's prompt.
 	System string `json:"system,omitempty"`
@@ -73,6 +70,8 @@ func (r *Request) Validate() error {
 		return Errorf(CodeInvalidRequest, "max_output_tokens must be at least 1")
 	case r.MaxIterations != nil && *r.MaxIterations < 1:
 		return Errorf(CodeInvalidRequest, "max_iterations must be at least 1")
+	case r.ThinkLevel != "" && !r.ThinkLevel.Valid():
+		return Errorf(CodeInvalidRequest, "think_level %v", r.ThinkLevel.Check())
 	case r.Temperature != nil && (*r.Temperature < 0 || *r.Temperature > 2):
 		return Errorf(CodeInvalidRequest, "temperature must be from 0 to 2")
 	case r.TopP != nil && (*r.TopP < 0 || *r.TopP > 1):
@@ -87,60 +86,3 @@ func (r *Request) Same(other *Request) bool {
 	b, errB := json.Marshal(other, json.Deterministic(true))
 	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
-
-// Input is what a run adds to its conversation. On the wire it is text or a list of messages.
-type Input []InputMessage
-
-// An InputMessage is from the user, the assistant or the system.
-type InputMessage struct {
-	Role    runtimes.Role    `json:"role"`
-	Content runtimes.Content `json:"content"`
-}
-
-// Prompt returns the input that is one message from the user.
-func Prompt(text string) Input {
-	return Input{{Role: runtimes.RoleUser, Content: runtimes.Text(text)}}
-}
-
-// UnmarshalJSONFrom reads text or a list of messages.
-func (in *Input) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	switch dec.PeekKind() {
-	case '[', 'n':
-		return json.UnmarshalDecode(dec, (*[]InputMessage)(in))
-	case '"':
-		var text string
-		err := json.UnmarshalDecode(dec, &text)
-		*in = Prompt(text)
-		return err
-	default:
-		if err := dec.SkipValue(); err != nil {
-			return err
-		}
-		return errors.New("must be text or a list of messages")
-	}
-}
-
-func (in Input) validate() error {
-	if !slices.ContainsFunc(in, func(m InputMessage) bool { return !m.blank() }) {
-		return Errorf(CodeInvalidRequest, "input is empty: give text or a list of messages")
-	}
-	fromUser := false
-	for i, message := range in {
-		switch message.Role {
-		case runtimes.RoleUser:
-			fromUser = true
-		case runtimes.RoleAssistant, runtimes.RoleSystem:
-		default:
-			return Errorf(CodeInvalidRequest, "input[%d].role must be user, assistant or system, not %.64q", i, message.Role)
-		}
-		if message.blank() {
-			return Errorf(CodeInvalidRequest, "input[%d].content is empty", i)
-		}
-	}
-	if !fromUser {
-		return Errorf(CodeInvalidRequest, "input has no message with the role user")
-	}
-	return nil
-}
-
-func (m InputMessage) blank() bool { return strings.TrimSpace(m.Content.String()) == "" }

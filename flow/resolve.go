@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/flowfleet/flowfleet/contract"
-	"github.com/flowfleet/flowfleet/runtimes"
 )
 
 // Tenant looks a tenant up.
@@ -134,6 +133,7 @@ func (a *AgentDef) override(req *Request) error {
 	if err := lower("max_output_tokens", &a.MaxOutputTokens, req.MaxOutputTokens); err != nil {
 		return err
 	}
+	a.ThinkLevel = cmp.Or(req.ThinkLevel, a.ThinkLevel)
 	a.Sampling.Temperature = cmp.Or(req.Temperature, a.Sampling.Temperature)
 	a.Sampling.TopP = cmp.Or(req.TopP, a.Sampling.TopP)
 	a.Sampling.Seed = cmp.Or(req.Seed, a.Sampling.Seed)
@@ -149,7 +149,7 @@ func (a *AgentDef) override(req *Request) error {
 
 func (a *AgentDef) pickModel(asked string) error {
 	var offered []string
-	for _, model := range slices.Concat([]runtimes.ModelRef{a.Model}, a.Models) {
+	for _, model := range a.Choices() {
 		if model.String() == asked {
 			a.Model = model
 			return nil

@@ -65,7 +65,7 @@ func (r *Run) act(ctx context.Context, call runtimes.ToolCall) error {
 func (r *Run) invoke(ctx context.Context, tool *tools.Tool, id string, args jsontext.Value) *journal.ToolEnd {
 	ctx, span := r.deps.Tracer.ExecuteTool(ctx, tool.Name, id)
 	traceparent, _ := telemetry.Headers(ctx)
-	run, began := r.state.Run, time.Now()
+	run, images, began := r.state.Run, new(tools.Images), time.Now()
 	text, err := tool.Invoke(ctx, tools.Call{
 		Args:           args,
 		Tenant:         run.Tenant,
@@ -74,6 +74,7 @@ func (r *Run) invoke(ctx context.Context, tool *tools.Tool, id string, args json
 		IdempotencyKey: r.state.IdempotencyKey(),
 		Traceparent:    traceparent,
 		Sandbox:        r.deps.Sandbox,
+		Images:         images,
 	})
 	if panicked, ok := errors.AsType[*tools.PanicError](err); ok {
 		r.deps.Log.Error("a tool panicked", "tool", tool.Name, "panic", panicked.Value, "stack", string(panicked.Stack))
@@ -83,6 +84,7 @@ func (r *Run) invoke(ctx context.Context, tool *tools.Tool, id string, args json
 	switch interrupted := errors.Is(err, tools.ErrInterrupted); {
 	case err == nil:
 		span.End("")
+		end.Images = images.Parts()
 	case interrupted && ctx.Err() != nil:
 		span.End("interrupted")
 		return nil

@@ -31,7 +31,7 @@ func TestEveryContractMustPass(t *testing.T) {
 		arrange(s)
 		reason := s.attempt(t.Context()).Error
 		check.Equal(t, "the error", *reason, flow.Error{Code: flow.CodeContractViolation, Message: reason.Message, Violation: violation})
-		check.Equal(t, "the story", s.fold(), []string{"started", "provider_denied contract-violation " + violation})
+		check.Equal(t, "the story", s.fold(), []string{"started", "provider_denied main contract-violation " + violation})
 		check.Equal(t, "calls", len(model.Requests()), 0)
 	}
 }
@@ -60,7 +60,7 @@ func TestACancelBeforeDispatchIsADenial(t *testing.T) {
 	cancel(ErrCancelled)
 	s := newStage(t, fake.New())
 	check.Equal(t, "the status", s.attempt(ctx).Status, flow.StatusCancelled)
-	check.Equal(t, "the story", s.fold(), []string{"started", "provider_denied aborted"})
+	check.Equal(t, "the story", s.fold(), []string{"started", "provider_denied main aborted"})
 }
 
 func TestAPanickingRuntimeStillEndsItsCall(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package harness is the Think-Act loop, and the one gate through which every model call goes.
+// Package harness is the Think-Act loop. It holds no runtime: its only way to a model is package gate.
 //
 // It keeps no state of its own. What to do next is read from the journal's state, and what was done
 // is added to the journal, so a run that is resumed elsewhere takes the same path as a live one.
@@ -10,47 +10,29 @@ import (
 	"log/slog"
 
 	"github.com/flowfleet/flowfleet/flow/journal"
+	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/harness/sandbox"
 	"github.com/flowfleet/flowfleet/harness/tools"
-	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
 
 // The reasons why a run is interrupted. Each is the cause of the run's context, or is returned
 // between two steps.
 var (
-	ErrCancelled = errors.New("the run was cancelled")
+	ErrCancelled = gate.ErrCancelled
 	ErrHandover  = errors.New("the worker is stopping, and hands the run over")
 )
 
-// A Journal is the durable record of one run.
-type Journal interface {
-	// State reflects every record added, committed or not.
-	State() *journal.State
-	// Add holds records back for the next commit. Records with no effect between them share one.
-	Add(records ...journal.Record)
-	// Commit stores what was added. It is not cut short by ctx, since its result must be known.
-	// After an error the run belongs to someone else, and nothing more may be done for it.
-	Commit(ctx context.Context) error
-}
-
-// A Listener gets a reply while the model writes it.
-type Listener interface {
-	Stream(requestID string, delta runtimes.Delta)
-	// Partial returns the answer's text so far.
-	Partial() (requestID, text string)
-}
-
 // Deps is what a run is given by its worker.
 type Deps struct {
-	Journal  Journal
-	Listener Listener
-	Gate     *Gate
+	Journal  gate.Journal
+	Listener gate.Listener
+	Gate     *gate.Gate
 	Tools    *tools.Set
 	Sandbox  sandbox.Sandbox
 	// Handover is closed when the worker wants the run back after the step in hand.
 	Handover <-chan struct{}
-	// MaxTries is how often in a row a model call may fail before the run does.
+	// MaxTries is how often in a row the last of an agent's models may fail before the run does.
 	MaxTries int
 	Tracer   telemetry.Tracer
 	Log      *slog.Logger

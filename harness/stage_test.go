@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
+	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/harness/tools"
 	"github.com/flowfleet/flowfleet/internal/check"
 	"github.com/flowfleet/flowfleet/runtimes"
@@ -28,6 +30,9 @@ type stage struct {
 	t        *testing.T
 	run      *flow.Run
 	provider runtimes.Provider
+	// others are the providers besides p.
+	others   map[string]runtimes.Provider
+	observe  gate.Observer
 	policies []contract.Policy
 	// effects lists the tools that ran, each with its idempotency key.
 	effects []string
@@ -57,7 +62,9 @@ func (s *stage) State() *journal.State { return s.state }
 func (s *stage) Add(records ...journal.Record) {
 	for _, record := range records {
 		record.At = time.Now()
-		s.state.Apply(&record, nil)
+		if s.state.Apply(&record, nil); record.CallStart != nil {
+			s.partial = ""
+		}
 		s.pending = append(s.pending, record)
 	}
 }
@@ -79,6 +86,12 @@ func (s *stage) Commit(context.Context) error {
 func (s *stage) Stream(_ string, delta runtimes.Delta) { s.partial += delta.Text }
 func (s *stage) Partial() (requestID, text string)     { return "", s.partial }
 
+func (s *stage) providers() map[string]runtimes.Provider {
+	providers := map[string]runtimes.Provider{"p": s.provider}
+	maps.Copy(providers, s.others)
+	return providers
+}
+
 func (s *stage) tools() *tools.Set {
 	tool := func(name string, claim tools.Claim, run func(context.Context) (string, error)) tools.Tool {
 		return tools.Tool{Name: name, Claim: claim, Timeout: time.Minute, Run: func(ctx context.Context, call tools.Call) (string, error) {
@@ -94,6 +107,9 @@ func (s *stage) tools() *tools.Set {
 	catalog, err := tools.NewCatalog(
 		tool("read", tools.Shared, ok), tool("write", tools.Global, ok),
 		tool("slow_read", tools.Shared, hang), tool("slow_write", tools.Global, hang),
+		tools.Tool{Name: "look", Claim: tools.Shared, Run: func(_ context.Context, call tools.Call) (string, error) {
+			return "a chart", call.Images.Attach("image/png", []byte("chart"))
+		}},
 		tool("panic", tools.Shared, func(context.Context) (string, error) { panic("oh no") }),
 	)
 	check.OK(s.t, err)
@@ -107,7 +123,7 @@ func (s *stage) fold() (story []string) {
 	s.state = journal.NewState(s.run)
 	for i := range s.stored {
 		for _, e := range s.state.Apply(&s.stored[i], nil) {
-			words := fmt.Sprint(e.Type, " ", e.Purpose, e.Outcome.Call, e.Reason, " ", e.Violation, e.Text, e.Name, " ", flow.Clip(e.Error, 15))
+			words := fmt.Sprint(e.Type, " ", e.Purpose, " ", e.Outcome.Call, e.Reason, " ", e.Violation, e.Text, e.Name, " ", flow.Clip(e.Error, 15))
 			story = append(story, strings.Join(strings.Fields(words), " "))
 		}
 	}
@@ -121,10 +137,10 @@ func (s *stage) attempt(ctx context.Context) *flow.Outcome {
 			s.Add(journal.Record{Input: s.run.Request.Input})
 		}
 		s.Add(append(s.state.Interrupted(), journal.Record{Claim: &journal.Claim{Worker: "w"}})...)
-		gate, err := NewGate(map[string]runtimes.Provider{"p": s.provider}).With(s.policies...)
+		guarded, err := gate.New(s.providers(), s.observe).With(s.policies...)
 		check.OK(s.t, err)
 		end, err := Loop{}.Run(ctx, NewRun(Deps{
-			Journal: s, Listener: s, Gate: gate, Tools: s.tools(), MaxTries: 3,
+			Journal: s, Listener: s, Gate: guarded, Tools: s.tools(), MaxTries: 3,
 			Tracer: telemetry.NewTracer(noop.NewTracerProvider()), Log: slog.New(slog.DiscardHandler),
 		}))
 		switch {

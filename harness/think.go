@@ -6,69 +6,67 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
 
-const (
-	// DefaultMaxTries rides out some ten seconds of a provider's trouble.
-	DefaultMaxTries = 5
-	firstBackoff    = 500 * time.Millisecond
-	maxBackoff      = 30 * time.Second
-	// maxRetryAfter is the longest wait that a provider can ask for. Past it the run fails, rather
-	// than hold a slot.
-	maxRetryAfter = 2 * time.Minute
-)
-
-// Think gets the model's next reply, which is then in [Run.State]. A call that fails for a passing
-// reason is made again. The error of one that fails for good is a [*flow.Error].
+// Think gets the model's next reply, which is then in [Run.State]. A call that fails is made again,
+// or to the agent's fallbacks, where that may help. If none gives a reply, the error is a [*flow.Error].
 func (r *Run) Think(ctx context.Context) error {
 	if len(r.state.Pending) > 0 {
 		return errors.New("the last reply's tool calls have no results yet: call Act before Think")
 	}
-	for {
+	routes, err := r.routes()
+	if err != nil {
+		return err
+	}
+	for replies := r.state.Iterations; r.state.Iterations == replies; {
+		next, wait, err := nextTry(routes, r.state.Setbacks, r.deps.MaxTries)
+		if err == nil && wait > 0 {
+			err = r.backOff(ctx, wait)
+		}
+		if err != nil {
+			return err
+		}
+		// A cancel is left for the gate to meet, which records it.
 		if err := r.interrupted(ctx); errors.Is(err, ErrHandover) {
 			return err
 		}
-		err := r.deps.Gate.call(ctx, r, r.prompt())
-		failure, failed := errors.AsType[*runtimes.Failure](err)
-		if !failed {
-			return err
-		}
-		if !failure.Retryable || r.state.Failures >= r.deps.MaxTries || failure.RetryAfter > maxRetryAfter {
-			return &flow.Error{Code: flow.Code(failure.Code), Message: failure.Message, Retryable: failure.Retryable}
-		}
-		r.deps.Log.Warn("a model call failed and will be made again", "error", failure)
-		if err := r.backOff(ctx, failure.RetryAfter); err != nil {
+		err = r.deps.Gate.Call(ctx, gate.Pass{
+			Journal: r.deps.Journal, Listener: r.deps.Listener, Tracer: r.deps.Tracer, Log: r.deps.Log,
+			Purpose: next.purpose, Model: next.model, Sees: next.sees, Request: r.prompt(),
+		})
+		if err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-func (r *Run) prompt() *runtimes.Request {
+func (r *Run) prompt() runtimes.Request {
 	agent, history := &r.state.Run.Agent, r.state.Messages()
 	messages := make([]runtimes.Message, 0, 1+len(history))
 	if agent.Prompt != "" {
 		messages = append(messages, runtimes.Message{Role: runtimes.RoleSystem, Content: runtimes.Text(agent.Prompt)})
 	}
-	return &runtimes.Request{
-		Model:           agent.Model.Model,
+	return runtimes.Request{
 		Messages:        append(messages, history...),
 		Tools:           r.deps.Tools.Specs(),
 		MaxOutputTokens: agent.MaxOutputTokens,
 		Sampling:        agent.Sampling,
+		ThinkLevel:      string(agent.ThinkLevel),
 	}
 }
 
 // backOff commits the failure, so that listeners hear of it and it counts on any worker, and waits.
-// An interruption ends the wait early, and is met by the next try.
-func (r *Run) backOff(ctx context.Context, atLeast time.Duration) error {
+// An interruption ends the wait early.
+func (r *Run) backOff(ctx context.Context, wait time.Duration) error {
 	if err := r.deps.Journal.Commit(ctx); err != nil {
 		return err
 	}
-	wait := min(firstBackoff<<min(r.state.Failures-1, 16), maxBackoff)
+	r.deps.Log.Warn("a model call failed and will be made again", "error", r.state.Setbacks[len(r.state.Setbacks)-1].Error.Message)
 	select {
-	case <-time.After(max(wait, atLeast) + rand.N(wait/2)):
+	case <-time.After(wait + rand.N(min(wait/2, time.Second))):
 	case <-r.deps.Handover:
 	case <-ctx.Done():
 	}

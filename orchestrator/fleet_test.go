@@ -152,6 +152,8 @@ type gated struct {
 
 func newGated() gated { return gated{make(chan string, 100), make(chan struct{}, 100)} }
 
+func (gated) Capabilities() runtimes.Capabilities { return runtimes.Capabilities{} }
+
 func (g gated) Stream(ctx context.Context, req *runtimes.Request, emit func(runtimes.Delta)) (*runtimes.Result, error) {
 	g.arrived <- req.Messages[len(req.Messages)-1].Content.String()
 	select {

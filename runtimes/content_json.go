@@ -10,7 +10,7 @@ import (
 
 // MarshalJSONTo writes content that is a single text as a string, and any other as a list of parts.
 func (c Content) MarshalJSONTo(enc *jsontext.Encoder) error {
-	if len(c) <= 1 {
+	if len(c) <= 1 && c.Images() == 0 {
 		return enc.WriteToken(jsontext.String(c.String()))
 	}
 	return json.MarshalEncode(enc, []Part(c))
@@ -23,9 +23,9 @@ func (c *Content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		if err := json.UnmarshalDecode(dec, (*[]Part)(c)); err != nil {
 			return err
 		}
-		for _, part := range *c {
-			if part.Type != PartText {
-				return fmt.Errorf("a part has the type %q, and only %q is supported", part.Type, PartText)
+		for i, part := range *c {
+			if err := part.Check(); err != nil {
+				return fmt.Errorf("part %d %w", i, err)
 			}
 		}
 		return nil

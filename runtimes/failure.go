@@ -12,6 +12,8 @@ type Failure struct {
 	Message string `json:"message"`
 	// Retryable means that the same request may succeed later.
 	Retryable bool `json:"retryable"`
+	// Cause narrows the code down, where a caller would act differently.
+	Cause FailureCause `json:"cause,omitempty"`
 	// RetryAfter is how long the provider asked us to wait, or zero.
 	RetryAfter time.Duration `json:"-"`
 }
@@ -30,6 +32,17 @@ const (
 	RateLimited          FailureCode = "rate_limited"
 	ProviderUnavailable  FailureCode = "provider_unavailable"
 	RuntimeFailure       FailureCode = "runtime_failure"
+)
+
+// FailureCause is a particular reason for an [InvalidRequest].
+type FailureCause string
+
+// The causes that are told apart.
+const (
+	// CauseNoSuchModel means that the fault is not in the conversation, which another model may take.
+	CauseNoSuchModel FailureCause = "no_such_model"
+	// CauseOverflow means that the conversation does not fit the model's window.
+	CauseOverflow FailureCause = "context_overflow"
 )
 
 // AsFailure returns the [*Failure] in err's chain, or else a final one with err's text.

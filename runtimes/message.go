@@ -1,6 +1,11 @@
 package runtimes
 
-import "strings"
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Role says who a message is from.
 type Role string
@@ -41,17 +46,47 @@ type ToolCall struct {
 // Content is the body of a message.
 type Content []Part
 
-// A Part is one piece of a message's content.
+// A Part is one piece of a message's content: text, or an image.
 type Part struct {
-	Type PartType `json:"type"`
-	Text string   `json:"text"`
+	Type      PartType `json:"type"`
+	Text      string   `json:"text,omitempty"`
+	MediaType string   `json:"media_type,omitempty"`
+	Data      []byte   `json:"data,omitempty"`
 }
 
 // PartType says what a [Part] holds.
 type PartType string
 
-// PartText is plain text.
-const PartText PartType = "text"
+// The types of part.
+const (
+	PartText  PartType = "text"
+	PartImage PartType = "image"
+)
+
+// Image returns a part that is an image.
+func Image(mediaType string, data []byte) Part {
+	return Part{Type: PartImage, MediaType: mediaType, Data: data}
+}
+
+// IsImageType reports whether a media type is one that providers take as an image.
+func IsImageType(mediaType string) bool {
+	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType)
+}
+
+// Check reports what is wrong with a part, as words that follow "the part".
+func (p *Part) Check() error {
+	switch {
+	case p.Type != PartText && p.Type != PartImage:
+		return fmt.Errorf("must have the type text or image, not %.64q", p.Type)
+	case p.Type == PartText && (p.MediaType != "" || len(p.Data) > 0):
+		return errors.New("is text, and cannot have media_type or data")
+	case p.Type == PartImage && (p.Text != "" || len(p.Data) == 0):
+		return errors.New("is an image, and must have data and no text")
+	case p.Type == PartImage && !IsImageType(p.MediaType):
+		return fmt.Errorf("must have the media_type image/png, image/jpeg, image/gif or image/webp, not %.64q", p.MediaType)
+	}
+	return nil
+}
 
 // Text returns content that is just the given text, or none if the text is empty.
 func Text(text string) Content {
@@ -61,14 +96,26 @@ func Text(text string) Content {
 	return Content{{Type: PartText, Text: text}}
 }
 
-// String returns the text of all parts, each starting on a new line.
+// String returns the text parts, each starting on a new line.
 func (c Content) String() string {
 	if len(c) == 1 {
 		return c[0].Text
 	}
-	texts := make([]string, len(c))
-	for i, part := range c {
-		texts[i] = part.Text
+	texts := make([]string, 0, len(c))
+	for _, part := range c {
+		if part.Type == PartText {
+			texts = append(texts, part.Text)
+		}
 	}
 	return strings.Join(texts, "\n")
+}
+
+// Images returns how many of the parts are images.
+func (c Content) Images() (n int) {
+	for i := range c {
+		if c[i].Type == PartImage {
+			n++
+		}
+	}
+	return n
 }

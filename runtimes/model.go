@@ -28,6 +28,8 @@ type Provider struct {
 	Runtime Runtime
 	// AuthOrigin names where the credentials come from, for contracts. Empty means the provider's name.
 	AuthOrigin string
+	// AllowUnenforcedLimit lets a contract pass though the runtime cannot enforce its output limit.
+	AllowUnenforcedLimit bool
 	// Models need not list every model that the provider serves.
 	Models map[string]ModelFacts
 }
@@ -37,6 +39,9 @@ type ModelFacts struct {
 	ContextWindow   int    `json:"context_window,omitzero"`
 	MaxOutputTokens int    `json:"max_output_tokens,omitzero"`
 	Price           *Price `json:"price,omitzero"`
+	// Vision means that the model can see images. One not known to is never sent any, since some
+	// servers drop them without a word.
+	Vision bool `json:"vision,omitzero"`
 }
 
 // A Price is in USD per million tokens. A nil rate is unknown, which is not the same as free.

@@ -17,15 +17,39 @@ type Runtime interface {
 	// order and on the calling goroutine, and returns the whole reply. Half a reply is never a
 	// success. Errors should be a [*Failure]; any other is taken as final.
 	Stream(ctx context.Context, req *Request, emit func(Delta)) (*Result, error)
+	// Capabilities says what the runtime can be relied on for. It does not change.
+	Capabilities() Capabilities
 }
 
-// Func lets an ordinary function be a [Runtime].
+// Capabilities is what a runtime declares of itself. The zero value promises nothing.
+type Capabilities struct {
+	// OutputLimit says how well [Request.MaxOutputTokens] is enforced.
+	OutputLimit Fidelity
+}
+
+// Fidelity says how truly a runtime does what it is asked.
+type Fidelity uint8
+
+// The degrees of fidelity.
+const (
+	// Unavailable means that the runtime has no way to do it.
+	Unavailable Fidelity = iota
+	// Approximated means that it makes a best effort.
+	Approximated
+	// Native means that the provider itself is told to do it.
+	Native
+)
+
+// Func lets an ordinary function be a [Runtime], which declares no capabilities.
 type Func func(ctx context.Context, req *Request, emit func(Delta)) (*Result, error)
 
 // Stream calls f.
 func (f Func) Stream(ctx context.Context, req *Request, emit func(Delta)) (*Result, error) {
 	return f(ctx, req, emit)
 }
+
+// Capabilities promises nothing.
+func (Func) Capabilities() Capabilities { return Capabilities{} }
 
 // Invoke calls rt and waits for the whole reply.
 func Invoke(ctx context.Context, rt Runtime, req *Request) (*Result, error) {
@@ -40,10 +64,20 @@ type Request struct {
 	// MaxOutputTokens of zero leaves the limit to the provider.
 	MaxOutputTokens int      `json:"max_output_tokens,omitzero"`
 	Sampling        Sampling `json:"sampling,omitzero"`
+	// ThinkLevel is off, minimal, low, medium, high, xhigh, max or ultra. Empty sends nothing, which
+	// leaves it to the model and is not the same as off.
+	ThinkLevel string `json:"think_level,omitempty"`
 
 	// BeforeSend, if set, is shown the exact bytes that are about to leave. Its error stops the
 	// call and is returned as it is.
-	BeforeSend func(body []byte) error `json:"-"`
+	BeforeSend func(Payload) error `json:"-"`
+}
+
+// A Payload is the body of a request to a provider.
+type Payload struct {
+	// API names the body's format: openai-chat, openai-responses or anthropic.
+	API  string
+	Body []byte
 }
 
 // Sampling holds the settings that shape a reply. An unset one is not sent.
@@ -64,9 +98,19 @@ type Tool struct {
 // A Delta is a fragment of a reply in progress.
 type Delta struct {
 	Text string
-	// Reasoning marks the model's thinking, as opposed to its answer.
-	Reasoning bool
+	Kind DeltaKind
 }
+
+// DeltaKind says which part of a reply a [Delta] belongs to.
+type DeltaKind uint8
+
+// The parts of a reply.
+const (
+	DeltaAnswer DeltaKind = iota
+	DeltaReasoning
+	// DeltaToolCall is a piece of a tool call's arguments. It serves only to measure the reply.
+	DeltaToolCall
+)
 
 // A Result is a whole reply.
 type Result struct {

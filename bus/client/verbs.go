@@ -69,6 +69,18 @@ func (c *Client) Workers(ctx context.Context) ([]flow.WorkerInfo, error) {
 	return list.Workers, nil
 }
 
+// Audit returns a run's ledger: every model call so far, made or denied.
+func (c *Client) Audit(ctx context.Context, runID string) (ledger []flow.LedgerEntry, err error) {
+	for more := true; more; {
+		page, err := call[flow.AuditPage](ctx, c, flow.VerbAudit, flow.AuditQuery{RunID: runID, After: len(ledger)})
+		if err != nil {
+			return nil, err
+		}
+		ledger, more = append(ledger, page.Calls...), page.More
+	}
+	return ledger, nil
+}
+
 // Transcript yields the messages of a session, oldest first.
 func (c *Client) Transcript(ctx context.Context, q flow.TranscriptQuery) iter.Seq2[flow.TranscriptMessage, error] {
 	return func(yield func(flow.TranscriptMessage, error) bool) {

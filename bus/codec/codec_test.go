@@ -81,8 +81,10 @@ func TestErrorsSpeakOfFieldsAndNotOfGoTypes(t *testing.T) {
 		`{"input": [{"content": [{"a": 1}]}]}`: `unknown field "input[0].content[0].a"`,
 		`{"metadata": {"n": 1}}`:               "metadata.n must be text",
 		`{"max_iterations": 1.5}`:              "max_iterations must be a whole number",
-		`{"stop": "x"}`:                        "stop must be a list",
-		`{"seed": 1e30}`:                       "seed must be a whole number",
+		`{"input": [{"content": [{"data": "data:image/png;base64,AA"}]}]}`: "input[0].content[0].data must be base64, with no data: in front",
+		`{"input": [{"content": [{"type": "image"}]}]}`:                    "input[0].content: part 0 is an image, and must have data and no text",
+		`{"stop": "x"}`:  "stop must be a list",
+		`{"seed": 1e30}`: "seed must be a whole number",
 	} {
 		err := JSON.UnmarshalStrict([]byte(body), new(flow.Request))
 		if err == nil {
@@ -96,6 +98,18 @@ func TestARequestSavedByAnEditor(t *testing.T) {
 	var req flow.Request
 	check.OK(t, JSON.UnmarshalStrict([]byte("\ufeff{\r\n\t\"input\": \"hi\",\r\n\t\"session\": null\r\n}\r\n"), &req))
 	check.Equal(t, "the request", req, flow.Request{Input: flow.Prompt("hi")})
+}
+
+func TestAnImageIsBinaryInMsgpackAndBase64InJSON(t *testing.T) {
+	type object = map[string]any
+	for encoding, marshal := range map[Encoding]func(any) ([]byte, error){Msgpack: msgpack.Marshal, JSON: func(v any) ([]byte, error) { return json.Marshal(v) }} {
+		data, err := marshal(object{"input": []object{{"role": "user", "content": []object{{"type": "image", "media_type": "image/png", "data": []byte{0, 255}}}}}})
+		check.OK(t, err)
+		var req flow.Request
+		check.OK(t, encoding.UnmarshalStrict(data, &req))
+		check.OK(t, req.Validate())
+		check.Equal(t, "the image", req.Input[0].Content[0].Data, []byte{0, 255})
+	}
 }
 
 // Whatever is accepted must also come out of the store as the same request.

@@ -15,6 +15,8 @@ import (
 func explain(err *json.SemanticError) error {
 	field := path(err.JSONPointer)
 	switch {
+	case err.GoType == reflect.TypeFor[[]byte]():
+		return fmt.Errorf("%.200s must be base64, with no data: in front", field)
 	case errors.Is(err.Err, json.ErrUnknownName):
 		return fmt.Errorf("unknown field %.200q", field)
 	case err.Err == nil, errors.Is(err.Err, strconv.ErrSyntax):

@@ -2,10 +2,12 @@ package codec
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/vmihailenco/msgpack/v5"
@@ -31,7 +33,7 @@ func copyToJSON(enc *jsontext.Encoder, dec *msgpack.Decoder) error {
 		return err
 	}
 	if !isArray(code) && !isMap(code) {
-		token, err := scalarToken(dec, code)
+		token, err := scalarToken(dec, code, enc)
 		if err != nil {
 			return fmt.Errorf("%w%s", err, within(enc.StackPointer()))
 		}
@@ -57,9 +59,14 @@ func copyToJSON(enc *jsontext.Encoder, dec *msgpack.Decoder) error {
 	return enc.WriteToken(end)
 }
 
-func scalarToken(dec *msgpack.Decoder, code byte) (jsontext.Token, error) {
+func scalarToken(dec *msgpack.Decoder, code byte, enc *jsontext.Encoder) (jsontext.Token, error) {
+	// JSON has bytes as base64. Anywhere but in an image, that would turn bytes into wrong text.
+	if msgpcode.IsBin(code) && enc.StackPointer().LastToken() == "data" && !strings.HasPrefix(string(enc.StackPointer()), "/metadata") {
+		data, err := dec.DecodeBytes()
+		return jsontext.String(base64.StdEncoding.EncodeToString(data)), err
+	}
 	if msgpcode.IsBin(code) || msgpcode.IsExt(code) {
-		return jsontext.Null, errors.New("no field takes a binary or extension value")
+		return jsontext.Null, errors.New("this field takes no binary or extension value")
 	}
 	value, err := dec.DecodeInterfaceLoose()
 	switch value := value.(type) {

@@ -105,7 +105,11 @@ func (c *checkCmd) probe(file *config.Config, report *checkReport) error {
 		models[name] = nil
 	}
 	for _, agent := range file.Registry.Agents {
-		for _, model := range append(slices.Clip(agent.Models), agent.Model) {
+		used := agent.Choices()
+		if agent.VisionModel != nil {
+			used = append(used, *agent.VisionModel)
+		}
+		for _, model := range used {
 			models[model.Provider] = append(models[model.Provider], model.Model)
 		}
 	}

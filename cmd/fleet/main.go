@@ -31,6 +31,7 @@ type commands struct {
 	Ls         lsCmd         `cmd:"" help:"List runs, newest first."`
 	Cancel     cancelCmd     `cmd:"" help:"Cancel a run."`
 	Transcript transcriptCmd `cmd:"" help:"Print a session's conversation."`
+	Audit      auditCmd      `cmd:"" help:"Print a run's model calls, and check them against a policy."`
 	Workers    workersCmd    `cmd:"" help:"List the workers that are up."`
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
 )
 
@@ -19,13 +20,14 @@ const maxStdinBytes = 64 << 20
 
 // requestFlags are what run and submit have in common.
 type requestFlags struct {
-	Prompt    []string `arg:"" optional:"" help:"What to ask. Piped input is added after it."`
-	Agent     string   `env:"FLEET_AGENT" placeholder:"NAME" help:"The agent (default: main)."`
-	Flow      string   `placeholder:"NAME" help:"The flow, in place of routing by agent."`
-	Session   string   `placeholder:"NAME" help:"The conversation to continue."`
-	RunID     string   `placeholder:"ID" help:"An id that makes it safe to ask again."`
-	Model     string   `env:"FLEET_MODEL" placeholder:"PROVIDER:MODEL" help:"The model, such as ollama:qwen3."`
-	Workspace string   `placeholder:"NAME" help:"One of the tenant's workspaces, for the agent to read."`
+	Prompt     []string       `arg:"" optional:"" help:"What to ask. Piped input is added after it."`
+	Agent      string         `env:"FLEET_AGENT" placeholder:"NAME" help:"The agent (default: main)."`
+	Flow       string         `placeholder:"NAME" help:"The flow, in place of routing by agent."`
+	Session    string         `placeholder:"NAME" help:"The conversation to continue."`
+	RunID      string         `placeholder:"ID" help:"An id that makes it safe to ask again."`
+	Model      string         `env:"FLEET_MODEL" placeholder:"PROVIDER:MODEL" help:"The model, such as ollama:qwen3."`
+	ThinkLevel contract.Level `placeholder:"LEVEL" help:"How hard the model should think, from off to ultra."`
+	Workspace  string         `placeholder:"NAME" help:"One of the tenant's workspaces, for the agent to read."`
 }
 
 func (f *requestFlags) request() (flow.Request, error) {
@@ -42,7 +44,7 @@ func (f *requestFlags) request() (flow.Request, error) {
 	}
 	req := flow.Request{
 		Input: flow.Prompt(text), RunID: f.RunID, AgentID: f.Agent, FlowID: f.Flow,
-		Session: f.Session, Model: f.Model, Workspace: f.Workspace,
+		Session: f.Session, Model: f.Model, ThinkLevel: f.ThinkLevel, Workspace: f.Workspace,
 	}
 	return req, req.Validate()
 }

@@ -53,8 +53,8 @@ func (p *printer) print(event flow.Event) {
 			p.note("taken over by %s (attempt %d)", event.Worker, event.Attempt)
 		}
 	case flow.EventProviderRequest:
-		if p.confirmed = 0; event.Purpose == flow.PurposeRetry {
-			p.note("the call to %s failed; trying again", event.Provider)
+		if p.confirmed = 0; event.Purpose != flow.PurposeMain {
+			p.note("%s: %s", event.Purpose, cli.OneLine(event.Provider+":"+event.Model, lineWidth))
 		}
 	case flow.EventDelta:
 		p.write(event.Text)

@@ -57,6 +57,9 @@ func printMessage(m flow.TranscriptMessage) {
 		heading += " (clipped)"
 	}
 	lines := []string{m.Content.String()}
+	if images := m.Content.Images(); images > 0 {
+		lines = append(lines, fmt.Sprintf("[images: %d]", images))
+	}
 	for _, call := range m.ToolCalls {
 		lines = append(lines, "→ "+call.Name+" "+call.Args)
 	}

@@ -1,63 +1,113 @@
 package journal
 
-import "github.com/flowfleet/flowfleet/flow"
+import (
+	"time"
 
-func (s *State) denied(denial *Denial) flow.Event {
-	s.calls++
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/runtimes"
+)
+
+// A Setback is a model call that gave no reply, and not because the run was interrupted.
+type Setback struct {
+	Model runtimes.ModelRef
+	Fault
+}
+
+// Ledger returns every attempt to call a model. The caller must not change it.
+func (s *State) Ledger() []flow.LedgerEntry { return s.ledger }
+
+func (s *State) enter(call flow.Call, at time.Time) *flow.LedgerEntry {
+	s.ledger = append(s.ledger, flow.LedgerEntry{Worker: s.Holder, Call: call, Started: at.UTC()})
+	entry := &s.ledger[len(s.ledger)-1]
+	entry.RequestID = s.RequestID()
+	return entry
+}
+
+func (s *State) denied(denial *Denial, at time.Time) flow.Event {
+	entry := s.enter(denial.Call, at)
+	entry.Ended, entry.Outcome = entry.Started, flow.CallDenied
+	if denial.Error != nil {
+		entry.Violation = denial.Error.Violation
+		s.Setbacks = append(s.Setbacks, Setback{Model: denial.Call.Ref(), Fault: Fault{Error: *denial.Error}})
+	}
 	return flow.Event{
 		Type:      flow.EventProviderDenied,
-		RequestID: s.RequestID(),
+		RequestID: entry.RequestID,
 		Reason:    denial.Reason,
-		Violation: denial.Violation,
+		Violation: entry.Violation,
+		Purpose:   entry.Purpose,
+		Provider:  entry.Provider,
+		Model:     entry.Model,
 	}
 }
 
-func (s *State) callStarted(call *CallStart) flow.Event {
-	s.calls++
-	s.Call = call
+func (s *State) callStarted(start *CallStart, at time.Time) flow.Event {
+	s.Call = start
+	entry := s.enter(start.Call, at)
 	return flow.Event{
-		Type:            flow.EventProviderRequest,
-		RequestID:       s.RequestID(),
-		Purpose:         call.Purpose,
-		Provider:        call.Model.Provider,
-		Model:           call.Model.Model,
-		MaxOutputTokens: call.MaxOutputTokens,
-		Boundary:        flow.BoundaryStreamDispatch,
+		Type:              flow.EventProviderRequest,
+		RequestID:         entry.RequestID,
+		Purpose:           entry.Purpose,
+		Provider:          entry.Provider,
+		Model:             entry.Model,
+		MaxOutputTokens:   entry.MaxOutputTokens,
+		OmittedToolImages: entry.OmittedToolImages,
+		Boundary:          flow.BoundaryStreamDispatch,
 	}
 }
 
-func (s *State) callEnded(end *CallEnd, events []flow.Event) []flow.Event {
-	call, reply, out := s.Call, end.Result, &s.outcome
+// lostCall closes the call under way. The provider has probably read the prompt, and will bill it.
+func (s *State) lostCall() *CallEnd { return &CallEnd{Outcome: flow.CallLost, Spend: s.Call.Estimate} }
+
+func (s *State) callEnded(end *CallEnd, at time.Time, events []flow.Event) []flow.Event {
+	start, entry := s.Call, &s.ledger[len(s.ledger)-1]
 	s.Call = nil
-	ended := flow.Event{
-		Type:      flow.EventProviderRequestEnd,
-		RequestID: s.RequestID(),
-		Outcome:   flow.EventOutcome{Call: end.Outcome},
-		Boundary:  flow.BoundaryStreamDispatch,
+	entry.Ended, entry.Outcome, entry.Spend, entry.LimitBreached = at.UTC(), end.Outcome, &end.Spend, end.Breached
+	if end.Sent != nil {
+		entry.Call = *end.Sent
 	}
-	if reply == nil {
-		if end.Outcome == flow.CallError {
-			s.Failures++
-		}
-		if end.Partial != "" {
-			out.FinalText = end.Partial
-		}
+	if end.Fault != nil {
+		entry.ErrorCode, entry.Violation = end.Fault.Error.Code, end.Fault.Error.Violation
+		s.Setbacks = append(s.Setbacks, Setback{Model: entry.Ref(), Fault: *end.Fault})
+	}
+	if end.Partial != "" {
+		s.outcome.FinalText = end.Partial
+	}
+	ended := flow.Event{
+		Type:          flow.EventProviderRequestEnd,
+		RequestID:     entry.RequestID,
+		Outcome:       flow.EventOutcome{Call: end.Outcome},
+		Violation:     entry.Violation,
+		LimitBreached: end.Breached,
+		Boundary:      flow.BoundaryStreamDispatch,
+	}
+	if end.Result == nil {
 		return append(events, ended)
 	}
+	entry.ServedModel = end.Result.Model
+	ended.ServedModel, ended.Usage = end.Result.Model, &end.Result.Usage
+	return s.replied(start, end, append(events, ended))
+}
 
+// replied takes in a whole reply. Only what providers reported counts toward the outcome; estimates
+// are for the ledger.
+func (s *State) replied(start *CallStart, end *CallEnd, events []flow.Event) []flow.Event {
+	reply, out := end.Result, &s.outcome
 	s.Reply, s.Pending = reply, reply.Message.ToolCalls
 	s.Iterations++
-	s.Failures, s.Crashes = 0, 0
-	s.cost = s.cost.Plus(end.Cost)
+	s.Setbacks, s.Crashes = nil, 0
+	if end.Spend.UsageSource == flow.UsageReported {
+		s.cost = s.cost.Plus(end.Spend.Cost)
+	} else {
+		s.cost = s.cost.Plus(flow.Cost{Status: flow.CostUnknown})
+	}
 	out.FinalText = reply.Message.Content.String()
 	out.TokenBreakdown = out.TokenBreakdown.Plus(reply.Usage)
-	out.ContextTokens, out.ContextWindow = reply.Usage.Total(), call.ContextWindow
-	out.ServingProvider, out.ServingModel, out.ModelSource = call.Model.Provider, reply.Model, reply.ModelSource
+	out.ContextTokens, out.ContextWindow = reply.Usage.Total(), start.ContextWindow
+	out.ServingProvider, out.ServingModel, out.ModelSource = start.Call.Provider, reply.Model, reply.ModelSource
 
-	ended.ServedModel, ended.Usage = reply.Model, &reply.Usage
-	events = append(events, ended)
 	if out.FinalText != "" {
-		events = append(events, flow.Event{Type: flow.EventMessage, RequestID: ended.RequestID, Text: out.FinalText})
+		events = append(events, flow.Event{Type: flow.EventMessage, RequestID: s.RequestID(), Text: out.FinalText})
 	}
 	if out.ContextTokens > 0 {
 		events = append(events, flow.Event{

@@ -24,7 +24,7 @@ func (r *Record) AppendMessages(messages []runtimes.Message) []runtimes.Message 
 	case r.ToolEnd != nil:
 		messages = append(messages, runtimes.Message{
 			Role:       runtimes.RoleTool,
-			Content:    runtimes.Text(r.ToolEnd.Text),
+			Content:    append(runtimes.Text(r.ToolEnd.Text), r.ToolEnd.Images...),
 			ToolCallID: r.ToolEnd.ID,
 			IsError:    r.ToolEnd.Failed,
 		})

@@ -51,26 +51,43 @@ type Claim struct {
 
 // A Denial is a model call that the gate did not let through.
 type Denial struct {
-	Reason    flow.DenialReason `json:"reason"`
-	Violation string            `json:"violation"`
+	Call   flow.Call         `json:"call"`
+	Reason flow.DenialReason `json:"reason"`
+	// Error is the violation, if that is the reason.
+	Error *flow.Error `json:"error"`
 }
 
 // A CallStart is stored before a model is called.
 type CallStart struct {
-	Purpose         flow.Purpose      `json:"purpose"`
-	Model           runtimes.ModelRef `json:"model"`
-	MaxOutputTokens int               `json:"max_output_tokens"`
-	ContextWindow   int               `json:"context_window"`
+	Call          flow.Call `json:"call"`
+	ContextWindow int       `json:"context_window"`
+	// Estimate is of the prompt. It stands for the call's usage if the call is lost.
+	Estimate flow.Spend `json:"estimate"`
 }
 
 // A CallEnd closes the latest [CallStart].
 type CallEnd struct {
 	Outcome flow.CallOutcome `json:"outcome"`
-	// Result is the reply of a completed call.
-	Result *runtimes.Result `json:"result"`
-	Cost   flow.Cost        `json:"cost"`
+	Spend   flow.Spend       `json:"spend"`
+	// Result is the reply of a completed call, and Fault is why a call had an error.
+	Result *runtimes.Result `json:"result,omitempty"`
+	Fault  *Fault           `json:"fault,omitempty"`
 	// Partial is the text that listeners had seen when the run was cancelled.
-	Partial string `json:"partial"`
+	Partial string `json:"partial,omitempty"`
+	// Breached means that the provider wrote more than the limit that it was sent.
+	Breached bool `json:"breached,omitempty"`
+	// Sent is the call as its bytes described it, if that was not as it had started.
+	Sent *flow.Call `json:"sent,omitempty"`
+}
+
+// A Fault is why a model call failed, and what could be done about it.
+type Fault struct {
+	Error flow.Error `json:"error"`
+	// Again means that the same model is worth another try, after RetryAfter. Elsewhere means that
+	// another model is.
+	Again      bool          `json:"again"`
+	RetryAfter time.Duration `json:"retry_after"`
+	Elsewhere  bool          `json:"elsewhere"`
 }
 
 // A ToolStart is stored before the next of a reply's tool calls runs.
@@ -86,8 +103,9 @@ type ToolStart struct {
 type ToolEnd struct {
 	ID string `json:"id"`
 	// Text is what the model is told: the result or, if Failed, the error.
-	Text   string `json:"text"`
-	Failed bool   `json:"failed"`
+	Text   string           `json:"text"`
+	Images runtimes.Content `json:"images,omitempty"`
+	Failed bool             `json:"failed"`
 	// Unknown means that the call was interrupted and may have had its effect.
 	Unknown    bool  `json:"unknown"`
 	DurationMS int64 `json:"duration_ms"`

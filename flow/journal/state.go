@@ -18,8 +18,8 @@ type State struct {
 	Attempts int
 	// Crashes counts the workers that were lost since the run last made progress.
 	Crashes int
-	// Failures counts the model calls that failed since one last completed.
-	Failures int
+	// Setbacks are the model calls that failed or were denied since one last completed.
+	Setbacks []Setback
 	// Reply is the model's latest whole reply in this run, and Iterations how many there were.
 	Reply      *runtimes.Result
 	Iterations int
@@ -33,7 +33,7 @@ type State struct {
 	End *End
 
 	conversation conversation
-	calls        int
+	ledger       []flow.LedgerEntry
 	events       int
 	began        time.Time
 	cost         flow.Cost
@@ -50,7 +50,7 @@ func (s *State) Begun() bool { return !s.began.IsZero() }
 func (s *State) Messages() []runtimes.Message { return s.conversation.messages }
 
 // RequestID returns the id of the latest model call.
-func (s *State) RequestID() string { return s.Run.ID() + "-" + strconv.Itoa(s.calls) }
+func (s *State) RequestID() string { return s.Run.ID() + "-" + strconv.Itoa(len(s.ledger)) }
 
 // IdempotencyKey returns the key of the first pending tool call, which is the same on every worker.
 func (s *State) IdempotencyKey() string {
@@ -81,11 +81,11 @@ func (s *State) fold(r *Record, events []flow.Event) []flow.Event {
 	case r.Release:
 		s.Holder = ""
 	case r.Denial != nil:
-		return append(events, s.denied(r.Denial))
+		return append(events, s.denied(r.Denial, r.At))
 	case r.CallStart != nil:
-		return append(events, s.callStarted(r.CallStart))
+		return append(events, s.callStarted(r.CallStart, r.At))
 	case r.CallEnd != nil:
-		return s.callEnded(r.CallEnd, events)
+		return s.callEnded(r.CallEnd, r.At, events)
 	case r.ToolStart != nil:
 		return append(events, s.toolStarted(r.ToolStart))
 	case r.ToolEnd != nil:
@@ -113,7 +113,7 @@ func (s *State) claimed(claim *Claim) flow.Event {
 func (s *State) Interrupted() []Record {
 	switch {
 	case s.Call != nil:
-		return []Record{{CallEnd: &CallEnd{Outcome: flow.CallLost}}}
+		return []Record{{CallEnd: s.lostCall()}}
 	case s.Tool != nil && !s.Tool.Repeatable:
 		return []Record{{ToolEnd: UnknownOutcome(s.Tool.ID, "the worker was lost while the tool ran")}}
 	}
@@ -125,7 +125,7 @@ func (s *State) Interrupted() []Record {
 func (s *State) Closing(end End) []Record {
 	var records []Record
 	if s.Call != nil {
-		records = append(records, Record{CallEnd: &CallEnd{Outcome: flow.CallLost}})
+		records = append(records, Record{CallEnd: s.lostCall()})
 	}
 	for i, call := range s.Pending {
 		result := NoResult(call.ID)

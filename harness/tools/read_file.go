@@ -5,7 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
+
+	"github.com/flowfleet/flowfleet/runtimes"
 )
 
 // pageBytes is the most text that one call to a workspace tool returns, notices aside.
@@ -33,6 +37,9 @@ func readFile(ctx context.Context, call Call, args readFileArgs) (string, error)
 	var page strings.Builder
 	first, last := max(args.Offset, 1), 0
 	for line, err := range lines(ctx, files, name, bufio.NewReaderSize(nil, pageBytes)) {
+		if errors.Is(err, errBinary) {
+			return readImage(call, name)
+		}
 		if err != nil {
 			return "", fileError(name, err)
 		}
@@ -56,4 +63,25 @@ func readFile(ctx context.Context, call Call, args readFileArgs) (string, error)
 		return "", fileError(name, fmt.Errorf("offset %d is past its last line, %d", first, last))
 	}
 	return page.String(), nil
+}
+
+// readImage attaches a file that is not text, if it is an image.
+func readImage(call Call, name string) (string, error) {
+	file, err := call.Sandbox.FS().Open(name)
+	if err != nil {
+		return "", fileError(name, err)
+	}
+	defer file.Close() //nolint:errcheck // It was only read.
+	data, err := io.ReadAll(io.LimitReader(file, MaxImageBytes+1))
+	if err != nil {
+		return "", fileError(name, err)
+	}
+	mediaType := http.DetectContentType(data)
+	if !runtimes.IsImageType(mediaType) {
+		return "", fileError(name, errBinary)
+	}
+	if err := call.Images.Attach(mediaType, data); err != nil {
+		return "", fileError(name, err)
+	}
+	return fmt.Sprintf("[%s is an image: %s, %d bytes]", name, mediaType, len(data)), nil
 }

@@ -64,13 +64,15 @@ type Call struct {
 
 	// Sandbox is the run's workspace. [Tool.Invoke] replaces nil with an empty one.
 	Sandbox sandbox.Sandbox
+	// Images takes the pictures that go with the result. [Tool.Invoke] never leaves it nil.
+	Images *Images
 }
 
 // Builtins returns the tools that every worker has. None of them changes anything.
 func Builtins() []Tool {
 	builtins := []Tool{
 		Func("note", "Write down a thought or an intermediate result. Returns the same text.", note),
-		Func("read_file", "Read a text file in the workspace. A long file comes in pages.", readFile),
+		Func("read_file", "Read a text file or an image in the workspace. A long file comes in pages.", readFile),
 		Func("list_dir", "List a directory in the workspace. The names of directories end in /.", listDir),
 		Func("grep", "Search the workspace's text files. Returns each matching line as path:line:text.", grep),
 	}

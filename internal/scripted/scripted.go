@@ -4,20 +4,20 @@ package scripted
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Call is one request to the model, and the means to answer it. A script that returns without
 // calling [Call.Finish], [Call.Use] or [Call.Fail] leaves the stream broken off.
 type Call struct {
-	Model       string    `json:"model"`
-	Messages    []Message `json:"messages"`
-	MaxTokens   int       `json:"max_tokens"`
-	Temperature *float64  `json:"temperature"`
+	Model    string    `json:"model"`
+	Messages []Message `json:"messages"`
 
 	Header http.Header `json:"-"`
 	w      http.ResponseWriter
@@ -25,16 +25,26 @@ type Call struct {
 
 // A Message is one turn of the conversation that was sent.
 type Message struct {
-	Role    string `json:"role"`
+	Role string `json:"role"`
+	// Content that is a list of parts is kept as its JSON.
 	Content string `json:"content"`
 }
+
+var partsAsJSON = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, text *string) error {
+	if dec.PeekKind() != '[' {
+		return errors.ErrUnsupported
+	}
+	parts, err := dec.ReadValue()
+	*text = string(parts)
+	return err
+}))
 
 // Handler serves /v1/chat/completions. The script's context ends if the caller goes away.
 func Handler(script func(context.Context, *Call)) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
 		call := &Call{Header: r.Header, w: w}
-		if err := json.UnmarshalRead(r.Body, call); err != nil {
+		if err := json.UnmarshalRead(r.Body, call, partsAsJSON); err != nil {
 			call.Fail(http.StatusBadRequest, "invalid_json", err.Error())
 			return
 		}

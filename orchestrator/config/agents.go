@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
@@ -27,6 +28,9 @@ func (c *Config) addAgent(name string, v value) error {
 	err := v.decode(keys{
 		"model":             into(&a.Model, c.modelRef),
 		"models":            into(&a.Models, listOf(c.modelRef)),
+		"fallbacks":         into(&a.Fallbacks, listOf(c.modelRef)),
+		"vision_model":      into(&a.VisionModel, optional(c.modelRef)),
+		"think_level":       into(&a.ThinkLevel, value.thinkLevel),
 		"prompt":            into(&a.Prompt, value.prose),
 		"prompt_file":       into(&a.Prompt, c.promptFile),
 		"tools":             into(&a.Tools, listOf(c.toolPattern)),
@@ -38,8 +42,7 @@ func (c *Config) addAgent(name string, v value) error {
 		"max_iterations":    into(&a.MaxIterations, value.limit),
 		"max_output_tokens": into(&a.MaxOutputTokens, value.limit),
 		"contract":          into(&a.Contract, c.contractFile),
-	}, "fallbacks", "subagents", "timeout", "tool_choice", "think_level", "output_schema", "budget",
-		"vision_model", "guardrails", "stop_hooks", "compaction", "tool_concurrency")
+	}, "subagents", "timeout", "tool_choice", "output_schema", "budget", "guardrails", "stop_hooks", "compaction", "tool_concurrency")
 	if err != nil {
 		return err
 	}
@@ -94,4 +97,12 @@ func (v value) stop() ([]string, error) {
 	}
 	text, err := v.word()
 	return []string{text}, err
+}
+
+func (v value) thinkLevel() (contract.Level, error) {
+	text, err := v.word()
+	if err != nil {
+		return "", err
+	}
+	return contract.Level(text), v.wrap(contract.Level(text).Check())
 }

@@ -53,10 +53,11 @@ func TestLoadRefuses(t *testing.T) {
 		{"agent: {}", "1: agent: unknown key; the keys allowed here are agents, flows, providers, routing, tenants, tools"},
 		{agent + "    promt: hunter2", "4: agents.main.promt: unknown key; the keys allowed here are contract, deny_tools"},
 		{agent + "mcp:", "4: mcp: not supported by this version"},
-		{agent + "    fallbacks: []", "4: agents.main.fallbacks: not supported by this version"},
+		{agent + "    subagents: []", "4: agents.main.subagents: not supported by this version"},
 		{"tools: {note: {approval: true}}", "1: tools.note.approval: not supported by this version"},
 		{"tenants: {a: {budget: {usd: 1}}}", "1: tenants.a.budget: not supported by this version"},
-		{"providers: {openai: {extra_body: {}}}", "1: providers.openai.extra_body: not supported by this version"},
+		{"providers: {openai: {limits: {}}}", "1: providers.openai.limits: not supported by this version"},
+		{"providers: {openai: {extra_body: {messages: []}}}", "1: providers.openai.extra_body: must not replace the messages"},
 		{"providers: {openai: {api_key:hunter2}}", "1: providers.openai.api_key: a space must follow the colon"},
 
 		// Agents.
@@ -100,7 +101,7 @@ func TestLoadRefuses(t *testing.T) {
 		{"providers: {openai: {headers: {Bearer hunter2}}}", "1: providers.openai.headers.Bearer…: the name"},
 		{"providers: {openai: {headers: {A: Bearer\u00a0hunter2}}}", "1: providers.openai.headers.A: has a no-break space"},
 		{"providers: {openai: {timeout: 30}}", "1: providers.openai.timeout: must be a duration with a unit"},
-		{"providers: {openai: {models: {m: {vision: true}}}}", "1: providers.openai.models.m.vision: images are not supported by this version"},
+		{agent + "    think_level: loud", "4: agents.main.think_level: must be one of off, minimal"},
 		{"providers: {openai: {models: {m: {price: {input: -1}}}}}", "1: providers.openai.models.m.price.input: must be a number"},
 
 		// Tools.

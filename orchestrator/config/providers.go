@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/runtimes/profile"
 )
@@ -50,16 +52,18 @@ func (c *Config) Providers() (map[string]profile.Config, error) {
 func (c *Config) addProvider(name string, v value) error {
 	p := provider{name: name, source: v}
 	err := v.decode(keys{
-		"api":         into(&p.config.API, value.word),
-		"base_url":    into(&p.baseURL, value.address),
-		"api_key_env": into(&p.config.APIKeyEnv, value.word),
-		"auth_origin": into(&p.config.AuthOrigin, value.word),
-		"headers":     into(&p.headers, mapOf(checkHeaderName, value.header)),
-		"timeout":     into(&p.config.Timeout, value.duration),
-		"limit_field": into(&p.config.LimitField, value.word),
-		"file":        into(&p.config.File, c.path),
-		"models":      into(&p.config.Models, mapOf(checkModelName, value.modelFacts)),
-	}, "extra_body", "limits", "command", "cwd", "env", "structured_output")
+		"api":                    into(&p.config.API, value.word),
+		"base_url":               into(&p.baseURL, value.address),
+		"api_key_env":            into(&p.config.APIKeyEnv, value.word),
+		"auth_origin":            into(&p.config.AuthOrigin, value.word),
+		"headers":                into(&p.headers, mapOf(checkHeaderName, value.header)),
+		"timeout":                into(&p.config.Timeout, value.duration),
+		"limit_field":            into(&p.config.LimitField, value.word),
+		"extra_body":             into(&p.config.ExtraBody, value.extraBody),
+		"allow_unenforced_limit": into(&p.config.AllowUnenforcedLimit, value.boolean),
+		"file":                   into(&p.config.File, c.path),
+		"models":                 into(&p.config.Models, mapOf(checkModelName, value.modelFacts)),
+	}, "limits", "command", "cwd", "env", "structured_output")
 	if err != nil {
 		return err
 	}
@@ -123,7 +127,7 @@ func (v value) modelFacts() (facts runtimes.ModelFacts, err error) {
 		"context_window":    into(&facts.ContextWindow, value.limit),
 		"max_output_tokens": into(&facts.MaxOutputTokens, value.limit),
 		"price":             into(&facts.Price, optional(value.price)),
-		"vision":            value.noVision,
+		"vision":            into(&facts.Vision, value.boolean),
 	})
 	return facts, err
 }
@@ -139,12 +143,11 @@ func (v value) price() (price runtimes.Price, err error) {
 	return price, err
 }
 
-func (v value) noVision() error {
-	vision, err := v.boolean()
-	if vision {
-		return v.errorf("images are not supported by this version, so it must be false")
+func (v value) extraBody() (jsontext.Value, error) {
+	if v.kind != mapKind {
+		return nil, v.errorf("must be a map of fields, such as {top_k: 40}")
 	}
-	return err
+	return v.asJSON()
 }
 
 func checkHeaderName(name string) error {

@@ -14,12 +14,17 @@ func (v value) schema() (jsontext.Value, error) {
 	if v.kind != mapKind {
 		return nil, v.errorf("must be a JSON Schema, such as {type: object, properties: {id: {type: string}}}")
 	}
-	var buf bytes.Buffer
-	if err := v.writeJSON(jsontext.NewEncoder(&buf)); err != nil {
+	schema, err := v.asJSON()
+	if err != nil {
 		return nil, err
 	}
-	schema := jsontext.Value(bytes.TrimSpace(buf.Bytes()))
 	return schema, v.wrap(tools.CheckSchema(schema))
+}
+
+func (v value) asJSON() (jsontext.Value, error) {
+	var buf bytes.Buffer
+	err := v.writeJSON(jsontext.NewEncoder(&buf))
+	return bytes.TrimSpace(buf.Bytes()), err
 }
 
 func (v value) writeJSON(enc *jsontext.Encoder) error {

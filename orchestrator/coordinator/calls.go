@@ -27,6 +27,7 @@ func (c *Coordinator) handlers(ctx context.Context) map[flow.Verb]func(*bus.Call
 		flow.VerbOutcomes:   handler(ctx, c, c.outcomes),
 		flow.VerbList:       handler(ctx, c, c.list),
 		flow.VerbTranscript: handler(ctx, c, c.transcript),
+		flow.VerbAudit:      handler(ctx, c, c.audit),
 		flow.VerbWorkers:    handler(ctx, c, c.workers),
 	}
 }

@@ -21,28 +21,18 @@ func (c *Coordinator) events(ctx context.Context, call *bus.Call, q flow.EventsQ
 		return err
 	}
 
-	page, state := bus.NewPage[flow.Event](call), journal.NewState(run)
-	add := func(events ...flow.Event) {
+	page := bus.NewPage[flow.Event](call)
+	add := func(events ...flow.Event) bool {
 		for _, event := range events {
 			if event.Seq > q.After && !page.Full {
 				page.Add(event)
 			}
 		}
+		return !page.Full
 	}
-	until := uint64(bus.Latest)
-	if done != nil {
-		until = done.Seq
-	}
-	for entry, err := range c.store.Journal(ctx, bus.KeyOf(run.Tenant, run.Session), run.Seq, until) {
-		if err != nil {
-			return err
-		}
-		for i := 0; i < len(entry.Records) && entry.Run == run.ID(); i++ {
-			add(state.Apply(&entry.Records[i], nil)...)
-		}
-		if page.Full || state.End != nil {
-			break
-		}
+	state, err := c.fold(ctx, run, done, add)
+	if err != nil {
+		return err
 	}
 	if done != nil {
 		add(done.Event())
@@ -52,6 +42,25 @@ func (c *Coordinator) events(ctx context.Context, call *bus.Call, q flow.EventsQ
 	call.Trace = run.Trace
 	call.Reply(flow.EventsPage{Events: page.Items, More: page.Full})
 	return nil
+}
+
+// fold applies a run's records, for as long as each record's events are taken.
+func (c *Coordinator) fold(ctx context.Context, run *flow.Run, done *journal.Done, take func(...flow.Event) bool) (*journal.State, error) {
+	state, until := journal.NewState(run), uint64(bus.Latest)
+	if done != nil {
+		until = done.Seq
+	}
+	for entry, err := range c.store.Journal(ctx, bus.KeyOf(run.Tenant, run.Session), run.Seq, until) {
+		if err != nil {
+			return nil, err
+		}
+		for i := 0; i < len(entry.Records) && entry.Run == run.ID(); i++ {
+			if !take(state.Apply(&entry.Records[i], nil)...) || state.End != nil {
+				return state, nil
+			}
+		}
+	}
+	return state, nil
 }
 
 // textSoFar asks the run's worker for the reply in progress, which is nowhere else.

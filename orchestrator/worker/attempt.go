@@ -127,7 +127,7 @@ func (a *attempt) execute(ctx context.Context) (journal.End, error) {
 	if crashes := a.journal.State().Crashes; crashes >= maxCrashes {
 		return journal.End{}, flow.Errorf(flow.CodeWorkerCrashed, "%d workers in a row were lost on this run, with no progress between them", crashes)
 	}
-	gate, err := w.gate.With(run.Contracts...)
+	guarded, err := w.gate.With(run.Contracts...)
 	if err != nil {
 		return journal.End{}, err
 	}
@@ -145,7 +145,7 @@ func (a *attempt) execute(ctx context.Context) (journal.End, error) {
 		}
 	}()
 	return w.cfg.Harness.Run(ctx, harness.NewRun(harness.Deps{
-		Journal: a.journal, Listener: a.live, Gate: gate, Tools: toolset, Sandbox: box,
+		Journal: a.journal, Listener: a.live, Gate: guarded, Tools: toolset, Sandbox: box,
 		Handover: w.stopping, MaxTries: w.cfg.MaxTries, Tracer: w.tracer, Log: a.log,
 	}))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/harness"
+	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/harness/sandbox"
 	"github.com/flowfleet/flowfleet/harness/tools"
 	"github.com/flowfleet/flowfleet/runtimes"
@@ -38,6 +39,8 @@ type Config struct {
 	Tools []tools.Tool
 	// Contract, if set, must allow every model call, whatever the run's own contracts say.
 	Contract *contract.Policy
+	// ObservePayload, if set, is shown each request that is about to be sent.
+	ObservePayload gate.Observer
 	// MaxTries is how often in a row a model call may fail. It defaults to [harness.DefaultMaxTries].
 	MaxTries int
 	// Workspaces gives, by tenant and name, the directories that requests may ask for.

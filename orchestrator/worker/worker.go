@@ -20,6 +20,7 @@ import (
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/harness"
+	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/harness/tools"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
 	"github.com/flowfleet/flowfleet/telemetry"
@@ -32,7 +33,7 @@ const abortGrace = 3 * time.Second
 type Worker struct {
 	cfg     Config
 	info    flow.WorkerInfo
-	gate    *harness.Gate
+	gate    *gate.Gate
 	catalog *tools.Catalog
 	tracer  telemetry.Tracer
 	metrics *telemetry.Metrics
@@ -58,7 +59,7 @@ func New(cfg Config) (*Worker, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
-	w := &Worker{cfg: cfg, foreign: foreign, info: identify(cfg), gate: harness.NewGate(cfg.Providers), tracer: telemetry.NewTracer(cfg.TracerProvider)}
+	w := &Worker{cfg: cfg, foreign: foreign, info: identify(cfg), gate: gate.New(cfg.Providers, cfg.ObservePayload), tracer: telemetry.NewTracer(cfg.TracerProvider)}
 	w.log = cfg.Log.With(telemetry.LogWorker, w.info.ID)
 	var err error
 	if cfg.Contract != nil {

@@ -67,10 +67,10 @@ func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(r
 	}
 	step, number := r.take(*req)
 	message := step.Result.Message
-	for _, whole := range []runtimes.Delta{{Text: message.Reasoning, Reasoning: true}, {Text: message.Content.String()}} {
+	for _, whole := range []runtimes.Delta{{Text: message.Reasoning, Kind: runtimes.DeltaReasoning}, {Text: message.Content.String()}} {
 		for word := range strings.SplitAfterSeq(whole.Text, " ") {
 			if word != "" {
-				emit(runtimes.Delta{Text: word, Reasoning: whole.Reasoning})
+				emit(runtimes.Delta{Text: word, Kind: whole.Kind})
 			}
 			if ctx.Err() != nil {
 				return nil, aborted()
@@ -81,6 +81,11 @@ func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(r
 		return nil, step.Err
 	}
 	return complete(step.Result, req.Model, number), nil
+}
+
+// Capabilities lets the runtime stand in for any other, under a contract too.
+func (*Runtime) Capabilities() runtimes.Capabilities {
+	return runtimes.Capabilities{OutputLimit: runtimes.Native}
 }
 
 // take records a request, and returns its step and its number, counting from 1.

@@ -43,7 +43,7 @@ func TestTextIsStreamedBeforeAFailure(t *testing.T) {
 	step.Result.Message.Reasoning, step.Err = "hmm", errors.New("cut")
 	var got []runtimes.Delta
 	_, err := fake.New(step).Stream(t.Context(), &runtimes.Request{}, func(d runtimes.Delta) { got = append(got, d) })
-	want := []runtimes.Delta{{Text: "hmm", Reasoning: true}, {Text: "two "}, {Text: "words"}}
+	want := []runtimes.Delta{{Text: "hmm", Kind: runtimes.DeltaReasoning}, {Text: "two "}, {Text: "words"}}
 	if diff := cmp.Diff(want, got); !errors.Is(err, step.Err) || diff != "" {
 		t.Error(err, diff)
 	}

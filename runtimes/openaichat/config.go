@@ -7,8 +7,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -28,6 +31,8 @@ type Config struct {
 	Timeout time.Duration
 	// LimitField carries the output limit. Empty means [MaxTokens].
 	LimitField LimitField
+	// ExtraBody is a JSON object whose fields go in every request, replacing any of the same name.
+	ExtraBody jsontext.Value
 	// Client replaces the built-in one. Its redirect policy is ignored: none is ever followed.
 	Client *http.Client
 	Hints  Hints
@@ -83,6 +88,19 @@ func CheckHeaders(headers map[string]string) error {
 		}
 	}
 	return nil
+}
+
+// ParseExtraBody splits extra fields by name. Its error reads as what follows the name of a setting.
+func ParseExtraBody(body jsontext.Value) (fields map[string]jsontext.Value, err error) {
+	if len(body) > 0 && (json.Unmarshal(body, &fields) != nil || fields == nil) {
+		return nil, errors.New("must be a JSON object")
+	}
+	for name := range fields {
+		if strings.EqualFold(name, "messages") {
+			return nil, errors.New("must not replace the messages")
+		}
+	}
+	return fields, nil
 }
 
 func newClient(custom *http.Client) *http.Client {

@@ -35,6 +35,11 @@ func retryable(f *runtimes.Failure) *runtimes.Failure {
 	return f
 }
 
+func because(cause runtimes.FailureCause, f *runtimes.Failure) *runtimes.Failure {
+	f.Cause = cause
+	return f
+}
+
 // explain turns whatever ended an exchange into a failure.
 func (x *exchange) explain(err error) *runtimes.Failure {
 	at := x.rt.address
@@ -103,16 +108,16 @@ func (x *exchange) explainServer(e *serverError) *runtimes.Failure {
 		return retryable(x.fail(runtimes.RateLimited, at+" is limiting the rate of requests", fix, detail))
 	case e.unknownModel() && x.model != "":
 		cause := fmt.Sprintf("%s has no model %q", at, x.model)
-		return x.fail(runtimes.InvalidRequest, cause, strings.ReplaceAll(hints.Model, "{model}", x.model), detail)
+		return because(runtimes.CauseNoSuchModel, x.fail(runtimes.InvalidRequest, cause, strings.ReplaceAll(hints.Model, "{model}", x.model), detail))
 	case e.badKey():
 		return x.fail(runtimes.AuthenticationFailed, at+" refused the credentials", hints.Key, detail)
 	case e.overflow():
 		cause := fmt.Sprintf("the conversation does not fit the context window of %q", x.model)
-		return x.fail(runtimes.InvalidRequest, cause, "shorten it, lower the output limit or use a larger model", detail)
+		return because(runtimes.CauseOverflow, x.fail(runtimes.InvalidRequest, cause, "shorten it, lower the output limit or use a larger model", detail))
 	case e.temporary():
 		return retryable(x.fail(runtimes.ProviderUnavailable, at+" failed to answer", "try again later", detail))
 	case e.status == http.StatusNotFound || e.status == http.StatusMethodNotAllowed:
-		return x.fail(runtimes.InvalidRequest, at+" has no such endpoint", "check the base URL, which usually ends in /v1", detail)
+		return because(runtimes.CauseNoSuchModel, x.fail(runtimes.InvalidRequest, at+" has no such endpoint", "check the base URL, which usually ends in /v1", detail))
 	}
 	return x.fail(runtimes.InvalidRequest, at+" refused the request", "", detail)
 }

@@ -43,7 +43,7 @@ func (r *reply) add(c *chunk) error {
 			d.ToolCalls[i].Index = &i
 		}
 	}
-	r.write(&r.reasoning, runtimes.Delta{Text: cmp.Or(d.ReasoningContent, d.Reasoning), Reasoning: true})
+	r.write(&r.reasoning, runtimes.Delta{Text: cmp.Or(d.ReasoningContent, d.Reasoning), Kind: runtimes.DeltaReasoning})
 	r.write(&r.text, runtimes.Delta{Text: string(d.Content)})
 	r.write(&r.text, runtimes.Delta{Text: d.Refusal})
 	r.refused = r.refused || d.Refusal != ""
@@ -51,6 +51,9 @@ func (r *reply) add(c *chunk) error {
 		r.size += r.calls.add(&d.ToolCalls[i])
 		if len(r.calls) > maxCalls {
 			return errTooLarge
+		}
+		if args := d.ToolCalls[i].Function.Arguments; args != "" {
+			r.emit(runtimes.Delta{Text: string(args), Kind: runtimes.DeltaToolCall})
 		}
 	}
 	if r.finish == "" {

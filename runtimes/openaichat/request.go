@@ -1,6 +1,8 @@
 package openaichat
 
 import (
+	"maps"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -21,6 +23,7 @@ type settings struct {
 	TopP                *float64 `json:"top_p,omitzero"`
 	Stop                []string `json:"stop,omitempty"`
 	Seed                *int64   `json:"seed,omitzero"`
+	ReasoningEffort     string   `json:"reasoning_effort,omitzero"`
 	Stream              bool     `json:"stream"`
 	StreamOptions       struct {
 		IncludeUsage bool `json:"include_usage"`
@@ -36,7 +39,7 @@ type tool struct {
 	} `json:"function"`
 }
 
-func encodeRequest(req *runtimes.Request, limitField LimitField) ([]byte, error) {
+func encodeRequest(req *runtimes.Request, limitField LimitField, extra map[string]jsontext.Value) ([]byte, error) {
 	body := settings{
 		Model:       req.Model,
 		Temperature: req.Sampling.Temperature,
@@ -46,6 +49,9 @@ func encodeRequest(req *runtimes.Request, limitField LimitField) ([]byte, error)
 		Stream:      true,
 	}
 	body.StreamOptions.IncludeUsage = true
+	if body.ReasoningEffort = req.ThinkLevel; req.ThinkLevel == "off" {
+		body.ReasoningEffort = "none"
+	}
 	if limitField == MaxCompletionTokens {
 		body.MaxCompletionTokens = req.MaxOutputTokens
 	} else {
@@ -55,13 +61,25 @@ func encodeRequest(req *runtimes.Request, limitField LimitField) ([]byte, error)
 		body.Tools = append(body.Tools, newTool(t))
 	}
 	head, err := json.Marshal(&body, lenient)
+	if err == nil && len(extra) > 0 {
+		head, err = overlay(head, extra)
+	}
 	if err != nil {
 		return nil, err
 	}
 	b := make([]byte, 0, len(head)+sizeHint(req.Messages))
 	b = append(b, head[:len(head)-1]...) // without its closing brace
-	b = appendList(append(b, `,"messages":`...), req.Messages, appendMessage)
+	b = appendMessages(append(b, `,"messages":`...), req.Messages)
 	return append(b, '}'), nil
+}
+
+func overlay(object []byte, extra map[string]jsontext.Value) ([]byte, error) {
+	var fields map[string]jsontext.Value
+	if err := json.Unmarshal(object, &fields); err != nil {
+		return nil, err
+	}
+	maps.Copy(fields, extra)
+	return json.Marshal(fields, json.Deterministic(true))
 }
 
 func newTool(t runtimes.Tool) tool {

@@ -11,8 +11,13 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/flowfleet/flowfleet/runtimes"
 )
+
+// API is the name of the format that a [Runtime] speaks.
+const API = "openai-chat"
 
 // A Runtime is a [runtimes.Runtime] for one server.
 type Runtime struct {
@@ -23,6 +28,7 @@ type Runtime struct {
 	key        func() (string, error)
 	timeout    time.Duration
 	limitField LimitField
+	extra      map[string]jsontext.Value
 
 	// For failures.
 	address string // the base URL, without what may be secret
@@ -46,6 +52,10 @@ func New(cfg Config) (*Runtime, error) {
 	if limitField != MaxTokens && limitField != MaxCompletionTokens {
 		return nil, fmt.Errorf("the limit field must be %s or %s", MaxTokens, MaxCompletionTokens)
 	}
+	extra, err := ParseExtraBody(cfg.ExtraBody)
+	if err != nil {
+		return nil, fmt.Errorf("the extra body %w", err)
+	}
 	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"flowfleet"}}
 	for name, value := range cfg.Headers {
 		header.Set(name, value)
@@ -58,6 +68,7 @@ func New(cfg Config) (*Runtime, error) {
 		key:        cfg.Key,
 		timeout:    cmp.Or(cfg.Timeout, DefaultTimeout),
 		limitField: limitField,
+		extra:      extra,
 		address:    (&url.URL{Scheme: base.Scheme, Host: base.Host, Path: base.Path}).String(),
 		secrets:    secretsIn(base, cfg.Headers),
 		hints:      cfg.Hints.withDefaults(),
@@ -73,12 +84,12 @@ func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(r
 	}
 	defer x.end()
 
-	body, err := encodeRequest(req, r.limitField)
+	body, err := encodeRequest(req, r.limitField, r.extra)
 	if err != nil {
 		return nil, x.fail(runtimes.InvalidRequest, "the request cannot be written as JSON", "check the tool schemas and sampling settings", err.Error())
 	}
 	if req.BeforeSend != nil {
-		if err := req.BeforeSend(body); err != nil {
+		if err := req.BeforeSend(runtimes.Payload{API: API, Body: body}); err != nil {
 			return nil, err
 		}
 	}
@@ -92,6 +103,11 @@ func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(r
 	}
 	x.drain()
 	return result, nil
+}
+
+// Capabilities implements [runtimes.Runtime].
+func (*Runtime) Capabilities() runtimes.Capabilities {
+	return runtimes.Capabilities{OutputLimit: runtimes.Native}
 }
 
 // CloseIdleConnections closes the connections that are kept for later calls.

@@ -74,7 +74,7 @@ func TestRequestOnTheWire(t *testing.T) {
 		Tools:           []runtimes.Tool{{Name: "f", Description: "F.", InputSchema: jsontext.Value(`{"type": "object"}`)}, {Name: "g"}},
 		MaxOutputTokens: 64,
 		Sampling:        runtimes.Sampling{Temperature: new(0.0), Seed: new(int64(0)), Stop: []string{"END"}},
-		BeforeSend:      func(body []byte) error { shown = string(body); return nil },
+		BeforeSend:      func(p runtimes.Payload) error { shown = string(p.Body); return nil },
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -108,7 +108,7 @@ func TestAnyConversationIsValidJSON(t *testing.T) {
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		body, err := encodeRequest(&runtimes.Request{Messages: rapid.SliceOf(message).Draw(t, "messages")}, MaxTokens)
+		body, err := encodeRequest(&runtimes.Request{Messages: rapid.SliceOf(message).Draw(t, "messages")}, MaxTokens, nil)
 		if err != nil || !jsontext.Value(body).IsValid() {
 			t.Fatalf("got %s, %v", body, err)
 		}
@@ -132,7 +132,7 @@ func TestCallsThatNeverLeave(t *testing.T) {
 	}
 
 	req, veto := hello(), errors.New("veto")
-	req.BeforeSend = func([]byte) error { return veto }
+	req.BeforeSend = func(runtimes.Payload) error { return veto }
 	if _, err := runtimes.Invoke(t.Context(), rt, req); !errors.Is(err, veto) {
 		t.Errorf("got %v, want the veto", err)
 	}

@@ -50,13 +50,13 @@ func hello() *runtimes.Request {
 // read also checks what holds for every reply, whatever the server sent.
 func read(t *testing.T, body io.Reader) (*runtimes.Result, error) {
 	t.Helper()
-	streamed := map[bool]string{}
-	result, err := readReply(body, hello(), func(d runtimes.Delta) { streamed[d.Reasoning] += d.Text }, func(bool) {})
+	streamed := map[runtimes.DeltaKind]string{}
+	result, err := readReply(body, hello(), func(d runtimes.Delta) { streamed[d.Kind] += d.Text }, func(bool) {})
 	if err != nil {
 		return nil, err
 	}
 	m := result.Message
-	if streamed[false] != m.Content.String() || streamed[true] != m.Reasoning {
+	if streamed[runtimes.DeltaAnswer] != m.Content.String() || streamed[runtimes.DeltaReasoning] != m.Reasoning {
 		t.Errorf("the deltas %v do not add up to %+v", streamed, m)
 	}
 	if (result.Stop == runtimes.StopToolCalls) != (len(m.ToolCalls) > 0) {

@@ -9,13 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/runtimes/openaichat"
 )
 
 // The APIs that a provider can have.
 const (
-	APIOpenAIChat = "openai-chat"
+	APIOpenAIChat = openaichat.API
 	APIReplay     = "replay"
 )
 
@@ -34,6 +36,10 @@ type Config struct {
 	// LimitField is the name under which the server reads the output limit: max_tokens (the
 	// default, except for the preset openai) or max_completion_tokens.
 	LimitField string
+	// ExtraBody is a JSON object whose fields go in every request.
+	ExtraBody jsontext.Value
+	// AllowUnenforcedLimit lets a contract pass though the runtime cannot enforce its output limit.
+	AllowUnenforcedLimit bool
 	// File is the recording for [APIReplay].
 	File   string
 	Models map[string]runtimes.ModelFacts
@@ -99,6 +105,9 @@ func checkChat(name string, c Config) error {
 	if err := openaichat.CheckHeaders(c.Headers); err != nil {
 		return &FieldError{"headers", err.Error()}
 	}
+	if _, err := openaichat.ParseExtraBody(c.ExtraBody); err != nil {
+		return &FieldError{"extra_body", err.Error()}
+	}
 	if c.Timeout < 0 {
 		return &FieldError{"timeout", "must not be negative"}
 	}
@@ -122,6 +131,8 @@ func checkReplay(c Config) error {
 		return &FieldError{"headers", unused}
 	case c.Timeout != 0:
 		return &FieldError{"timeout", unused}
+	case len(c.ExtraBody) > 0:
+		return &FieldError{"extra_body", unused}
 	case c.LimitField != "":
 		return &FieldError{"limit_field", unused}
 	}

@@ -24,7 +24,7 @@ func Build(configs map[string]Config, getenv func(string) string) (map[string]ru
 		if err != nil {
 			return nil, fmt.Errorf("provider %s: %w", name, err)
 		}
-		providers[name] = runtimes.Provider{Runtime: rt, AuthOrigin: c.AuthOrigin, Models: maps.Clone(c.Models)}
+		providers[name] = runtimes.Provider{Runtime: rt, AuthOrigin: c.AuthOrigin, AllowUnenforcedLimit: c.AllowUnenforcedLimit, Models: maps.Clone(c.Models)}
 	}
 	for name := range presets {
 		if _, configured := configs[name]; configured {
@@ -33,7 +33,7 @@ func Build(configs map[string]Config, getenv func(string) string) (map[string]ru
 		rt, err := newRuntime(name, Config{}, getenv)
 		if err != nil {
 			// The variable may be meant for another program, so only a call should trip over it.
-			rt = unusable(err)
+			rt = unusable{err}
 		}
 		providers[name] = runtimes.Provider{Runtime: rt}
 	}
@@ -61,6 +61,7 @@ func chatConfig(name string, c Config, getenv func(string) string) (openaichat.C
 		BaseURL:    c.BaseURL,
 		Headers:    c.Headers,
 		Timeout:    c.Timeout,
+		ExtraBody:  c.ExtraBody,
 		LimitField: cmp.Or(openaichat.LimitField(c.LimitField), p.limitField),
 		Hints:      p.hints,
 	}
@@ -106,8 +107,13 @@ func (p preset) address(getenv func(string) string) (address string, err error) 
 	return address, err
 }
 
-func unusable(cause error) runtimes.Runtime {
-	return runtimes.Func(func(context.Context, *runtimes.Request, func(runtimes.Delta)) (*runtimes.Result, error) {
-		return nil, &runtimes.Failure{Code: runtimes.InvalidRequest, Message: cause.Error()}
-	})
+// unusable is a preset whose variable is bad. It sends nothing, and says why.
+type unusable struct{ cause error }
+
+func (u unusable) Stream(context.Context, *runtimes.Request, func(runtimes.Delta)) (*runtimes.Result, error) {
+	return nil, &runtimes.Failure{Code: runtimes.InvalidRequest, Message: u.cause.Error()}
+}
+
+func (unusable) Capabilities() runtimes.Capabilities {
+	return runtimes.Capabilities{OutputLimit: runtimes.Native}
 }

@@ -37,8 +37,8 @@ func (r *Recorder) Stream(ctx context.Context, req *runtimes.Request, emit func(
 	var veto error
 	watched := *req
 	if req.BeforeSend != nil {
-		watched.BeforeSend = func(body []byte) error {
-			veto = req.BeforeSend(body)
+		watched.BeforeSend = func(payload runtimes.Payload) error {
+			veto = req.BeforeSend(payload)
 			return veto
 		}
 	}
@@ -70,3 +70,6 @@ func (r *Recorder) write(rec *record) error {
 	_, err = r.w.Write(append(line, '\n'))
 	return err
 }
+
+// Capabilities are those of the runtime that is recorded.
+func (r *Recorder) Capabilities() runtimes.Capabilities { return r.next.Capabilities() }

@@ -96,12 +96,18 @@ func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(r
 	message := &result.Message
 	message.Content, message.ToolCalls = slices.Clone(message.Content), slices.Clone(message.ToolCalls)
 	if message.Reasoning != "" {
-		emit(runtimes.Delta{Text: message.Reasoning, Reasoning: true})
+		emit(runtimes.Delta{Text: message.Reasoning, Kind: runtimes.DeltaReasoning})
 	}
 	if text := message.Content.String(); text != "" {
 		emit(runtimes.Delta{Text: text})
 	}
 	return &result, nil
+}
+
+// Capabilities declares the limit enforced, since an answer is given only for the limit that it was
+// recorded with.
+func (*Runtime) Capabilities() runtimes.Capabilities {
+	return runtimes.Capabilities{OutputLimit: runtimes.Native}
 }
 
 func (r *Runtime) take(digest string) *record {

@@ -120,13 +120,13 @@ func TestCallsStoppedByTheCallerAreNotRecorded(t *testing.T) {
 	var recording strings.Builder
 	recorder := replay.NewRecorder(runtimes.Func(func(ctx context.Context, req *runtimes.Request, _ func(runtimes.Delta)) (*runtimes.Result, error) {
 		if req.BeforeSend != nil {
-			return nil, req.BeforeSend(nil)
+			return nil, req.BeforeSend(runtimes.Payload{})
 		}
 		return nil, ctx.Err()
 	}), &recording)
 
 	vetoed, veto := ask("a"), errors.New("veto")
-	vetoed.BeforeSend = func([]byte) error { return veto }
+	vetoed.BeforeSend = func(runtimes.Payload) error { return veto }
 	_, vetoErr := runtimes.Invoke(t.Context(), recorder, vetoed)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -29,7 +29,7 @@ type Command struct {
 
 // Contract is the flag that names a policy.
 type Contract struct {
-	ModelContract *string `env:"FLEET_MODEL_CONTRACT" placeholder:"FILE" help:"A policy that every model call must pass."`
+	ModelContract *string `aliases:"policy,contract" env:"FLEET_MODEL_CONTRACT" placeholder:"FILE" help:"A policy that every model call must pass."`
 }
 
 // Policy reads the policy, or returns nil if none is named.

@@ -1,0 +1,121 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sourcegraph/conc/panics"
+
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
+	"github.com/flowfleet/flowfleet/runtimes"
+)
+
+// A dispatch is a pass on its way through the gate.
+type dispatch struct {
+	Pass
+	gate     *Gate
+	provider runtimes.Provider
+	facts    runtimes.ModelFacts
+	call     flow.Call
+
+	requestID string
+	meter     meter
+	// refused is why the request's bytes were not let out. sent is what they were, if not as in call.
+	refused *flow.Error
+	sent    *flow.Call
+}
+
+// send makes a call that has passed and whose start is stored, and says how it ended.
+func (d *dispatch) send(ctx context.Context) *journal.CallEnd {
+	d.requestID, d.meter = d.Journal.State().RequestID(), meter{limit: d.call.MaxOutputTokens}
+	ctx, span := d.Tracer.Chat(ctx, d.call.Provider, d.call.Model, d.call.MaxOutputTokens)
+	result, err := d.stream(ctx)
+	end := &journal.CallEnd{Outcome: flow.CallError, Sent: d.sent, Spend: d.estimate(d.meter.bytes)}
+	switch {
+	case d.refused != nil:
+		end.Fault = &journal.Fault{Error: *d.refused}
+	case err == nil || d.meter.overrun:
+		d.complete(end, result)
+		span.Replied(end.Result.Model, string(end.Result.Stop), end.Result.Usage.Prompt(), end.Result.Usage.Output)
+		span.End("")
+		return end
+	case ctx.Err() != nil:
+		end.Outcome = flow.CallAborted
+		if errors.Is(context.Cause(ctx), ErrCancelled) { // no other attempt will replace what the user has seen
+			_, end.Partial = d.Listener.Partial()
+		}
+		span.End(string(runtimes.Aborted))
+		return end
+	default:
+		end.Fault = fault(runtimes.AsFailure(err))
+	}
+	if d.meter.bytes == 0 { // a call that fails before its first word is not billed
+		end.Spend = d.spend(runtimes.Usage{}, flow.UsageEstimated)
+	}
+	span.End(string(end.Fault.Error.Code))
+	return end
+}
+
+// stream calls a runtime that may be the embedding program's own, and so is trusted with little.
+func (d *dispatch) stream(ctx context.Context) (result *runtimes.Result, err error) {
+	ctx, cutOff := context.WithCancel(ctx)
+	defer cutOff()
+	d.Request.BeforeSend = func(payload runtimes.Payload) error { return d.beforeSend(ctx, payload) }
+	emit := func(delta runtimes.Delta) {
+		if delta.Text = d.meter.admit(delta.Text); delta.Text != "" && delta.Kind != runtimes.DeltaToolCall {
+			d.Listener.Stream(d.requestID, delta)
+		}
+		if d.meter.overrun {
+			cutOff()
+		}
+	}
+	if panicked := panics.Try(func() { result, err = d.provider.Runtime.Stream(ctx, &d.Request, emit) }); panicked != nil {
+		d.Log.Error("a runtime or an observer panicked", "panic", panicked.Value, "stack", string(panicked.Stack))
+		return nil, errors.New("the call panicked; the worker's log has the details")
+	}
+	if err == nil && result == nil {
+		return nil, fmt.Errorf("the runtime of %s returned neither a reply nor an error", d.Model)
+	}
+	return result, err
+}
+
+// complete fills in the end of a call that gave a reply, or that was cut off and gives what it had.
+func (d *dispatch) complete(end *journal.CallEnd, result *runtimes.Result) {
+	reply := *cmp.Or(result, &runtimes.Result{})
+	if d.meter.overrun {
+		_, text := d.Listener.Partial()
+		reply.Message, reply.Stop = runtimes.Message{Content: runtimes.Text(text)}, runtimes.StopLength
+	}
+	reply.Message.Role = runtimes.RoleAssistant
+	reply.Model = cmp.Or(reply.Model, d.call.Model)
+	reply.ModelSource = cmp.Or(reply.ModelSource, runtimes.ModelConfigured)
+
+	limit := cmp.Or(d.sent, &d.call).MaxOutputTokens
+	end.Outcome, end.Result = flow.CallCompleted, &reply
+	if end.Breached = d.meter.overrun || limit > 0 && reply.Usage.Output > limit; end.Breached {
+		d.Log.Warn("a provider ignored the output limit", "model", d.Model.String(), "limit", limit, "cut_off", d.meter.overrun)
+	}
+	if reply.Usage.Total() > 0 {
+		end.Spend = d.spend(reply.Usage, flow.UsageReported)
+	} else {
+		end.Spend = d.estimate(max(d.meter.bytes, size(&reply.Message)))
+	}
+}
+
+// fault says what a failure leaves worth trying. A request that one model calls bad is not shown
+// to the next.
+func fault(failure *runtimes.Failure) *journal.Fault {
+	f := &journal.Fault{
+		Error:      flow.Error{Code: flow.Code(failure.Code), Message: failure.Message, Retryable: failure.Retryable},
+		Again:      failure.Retryable,
+		RetryAfter: failure.RetryAfter,
+		Elsewhere:  failure.Code != runtimes.InvalidRequest || failure.Cause == runtimes.CauseNoSuchModel,
+	}
+	if failure.Cause == runtimes.CauseOverflow {
+		f.Error.Code = flow.CodeInputTooLarge
+	}
+	return f
+}
