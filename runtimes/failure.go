@@ -2,6 +2,7 @@ package runtimes
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -16,7 +17,17 @@ type Failure struct {
 	Cause FailureCause `json:"cause,omitempty"`
 	// RetryAfter is how long the provider asked us to wait, or zero.
 	RetryAfter time.Duration `json:"-"`
+	// Usage is what the provider reported before the call failed, and may bill.
+	Usage Usage `json:"usage,omitzero"`
 }
+
+// Failf returns a failure that is not retryable, with a formatted message.
+func Failf(code FailureCode, format string, args ...any) *Failure {
+	return &Failure{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Cancelled returns the failure of a call whose context has ended.
+func Cancelled() *Failure { return Failf(Aborted, "the model call was cancelled") }
 
 // Error returns the message.
 func (f *Failure) Error() string { return f.Message }

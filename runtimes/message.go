@@ -26,6 +26,11 @@ type Message struct {
 	// Reasoning and ToolCalls belong to an assistant's message.
 	Reasoning string     `json:"reasoning,omitempty"`
 	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
+	// Opaque is the reasoning in its provider's own form, signed or encrypted.
+	Opaque string `json:"opaque,omitempty"`
+	// Origin names who wrote the message's opaque data and that of its tool calls. It goes back
+	// there unchanged, and nowhere else.
+	Origin string `json:"origin,omitempty"`
 
 	// ToolCallID and IsError belong to a tool's result.
 	ToolCallID string `json:"tool_call_id,omitempty"`

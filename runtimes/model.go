@@ -1,6 +1,7 @@
 package runtimes
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -32,6 +33,24 @@ type Provider struct {
 	AllowUnenforcedLimit bool
 	// Models need not list every model that the provider serves.
 	Models map[string]ModelFacts
+	// Lookup, if set, supplies the facts that Models lacks. It does not block, and may learn more
+	// as calls are made.
+	Lookup func(model string) ModelFacts
+}
+
+// Facts returns what is known of a model. Each fact in Models overrides the one from Lookup.
+func (p Provider) Facts(model string) ModelFacts {
+	given := p.Models[model]
+	if p.Lookup == nil {
+		return given
+	}
+	found := p.Lookup(model)
+	return ModelFacts{
+		ContextWindow:   cmp.Or(given.ContextWindow, found.ContextWindow),
+		MaxOutputTokens: cmp.Or(given.MaxOutputTokens, found.MaxOutputTokens),
+		Price:           cmp.Or(given.Price, found.Price),
+		Vision:          given.Vision || found.Vision,
+	}
 }
 
 // ModelFacts is what is known about a model. Zero means unknown.
