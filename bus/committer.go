@@ -73,9 +73,7 @@ func (c *committer) run() {
 			return
 		}
 		for group := c.take(); len(group) > 0; group = c.take() {
-			if len(group) < minBatch || !c.storeAtomically(group) {
-				c.storeSingly(group)
-			} else if len(group) < maxBatch/2 {
+			if c.store(group); minBatch <= len(group) && len(group) < maxBatch/2 {
 				time.Sleep(linger)
 			}
 		}
@@ -102,6 +100,18 @@ func (c *committer) take() []commit {
 	clear(c.queue[:n]) // so that what has been stored can be freed
 	c.queue = c.queue[n:]
 	return group
+}
+
+// store halves a batch that is rejected, so that one stale fence does not cost all the others a sync each.
+func (c *committer) store(group []commit) {
+	switch half := len(group) / 2; {
+	case len(group) >= minBatch && c.storeAtomically(group):
+	case half >= minBatch:
+		c.store(group[:half])
+		c.store(group[half:])
+	default:
+		c.storeSingly(group)
+	}
 }
 
 func (c *committer) storeSingly(group []commit) {

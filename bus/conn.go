@@ -18,9 +18,10 @@ var ErrClosed = errors.New("the connection to NATS is closed")
 // A Conn is the connection of a coordinator or a worker. It outlasts outages: what is asked of it
 // waits for the link to come back.
 type Conn struct {
-	nc      *nats.Conn
-	log     *slog.Logger
-	replies replies
+	nc       *nats.Conn
+	log      *slog.Logger
+	replies  replies
+	silences silences
 	// ready is closed once nc is set, since NATS may call back before Connect has returned.
 	ready  chan struct{}
 	closed chan struct{}
@@ -53,7 +54,7 @@ func Reconnecting() []nats.Option {
 	return []nats.Option{
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(100 * time.Millisecond),
-		nats.ReconnectJitter(50*time.Millisecond, 250*time.Millisecond),
+		nats.ReconnectJitter(50*time.Millisecond, 50*time.Millisecond),
 		// A frozen server must be given up well before its silence costs a worker its runs.
 		nats.PingInterval(2 * time.Second),
 		nats.MaxPingsOutstanding(3),
@@ -142,8 +143,11 @@ func (c *Conn) Interrupted() <-chan struct{} { return c.currentLink().down }
 // or because the server keeps refusing it.
 func (c *Conn) Closed() <-chan struct{} { return c.closed }
 
-// Err says why the connection closed.
+// Err says why the connection closed, or is nil if it has not.
 func (c *Conn) Err() error {
+	if !c.nc.IsClosed() {
+		return nil
+	}
 	if err := c.nc.LastError(); err != nil {
 		return fmt.Errorf("%w: %w", ErrClosed, err)
 	}

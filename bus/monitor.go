@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	pingEvery = 150 * time.Millisecond
+	pingEvery = 125 * time.Millisecond
 	// missesToDie pings in a row must find no responder. That leaves a worker whose NATS node was
 	// lost the time to reach another.
-	missesToDie = 3
+	missesToDie = 4
 	// rememberDead outlasts ackWait, after which nobody asks any more.
 	rememberDead = 2 * ackWait
 )

@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -11,12 +10,7 @@ import (
 	"github.com/flowfleet/flowfleet/flow"
 )
 
-const (
-	reportEvery = 500 * time.Millisecond
-	// patience is how long a worker may fail to answer before its run is taken. It is ample for
-	// reconnecting after a restart of the broker, and with ackWait it stays under 20 s.
-	patience = 2500 * time.Millisecond
-)
+const reportEvery = 500 * time.Millisecond
 
 // A Question is put to one worker, about one of its runs or, if empty, about itself.
 type Question struct {
@@ -119,37 +113,4 @@ func (c *Conn) Ask(ctx context.Context, worker string, q Question) (Answer, erro
 	}
 	err = codec.Unpack(msg.Data, &a)
 	return a, err
-}
-
-// Holds reports whether a worker is alive and working on the run in question.
-//
-// Wrongly saying no is safe, since the journal is fenced, but it turns a healthy effect into an
-// unknown one. So unless a coordinator has seen the worker die, silence counts only when it has
-// lasted while our own link was up.
-func (c *Conn) Holds(ctx context.Context, worker string, q Question) (bool, error) {
-	for began := time.Now(); ; {
-		link, err := c.awaitLink(ctx)
-		if err != nil {
-			return false, err
-		}
-		answer, err := c.Ask(ctx, worker, q)
-		if !errors.Is(err, errTransient) {
-			return answer.Holds, err
-		}
-		if errors.Is(err, nats.ErrNoResponders) && c.knownGone(ctx, worker) {
-			return false, nil
-		}
-		if link.isUp() && min(time.Since(began), time.Since(link.since)) >= patience {
-			return false, nil
-		}
-		if err := c.sleep(ctx, pingEvery/2); err != nil {
-			return false, err
-		}
-	}
-}
-
-// knownGone asks a coordinator, which answers with the worker's id if it has seen that worker die.
-func (c *Conn) knownGone(ctx context.Context, worker string) bool {
-	msg, err := c.ask(nats.Msg{Subject: goneSubject, Data: []byte(worker)}, pingEvery).answer(ctx)
-	return err == nil && string(msg.Data) == worker
 }

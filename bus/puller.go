@@ -15,6 +15,10 @@ const pullRound = time.Second
 // A Puller takes wake-ups from a pool's queues as its slots come free, and keeps them alive while
 // they are handled.
 type Puller struct {
+	// OnDoubt, if set before Run, is called in a goroutine of its own for a wake-up that is being
+	// handled and may have gone to someone else meanwhile.
+	OnDoubt func(*Wakeup)
+
 	store  *Store
 	pool   string
 	slots  int
@@ -41,7 +45,7 @@ func (s *Store) NewPuller(pool string, slots int, handle func(*Wakeup) Dispositi
 	}
 }
 
-// Run pulls until ctx ends, and returns when every wake-up that it took has been handled.
+// Run pulls until ctx or the connection ends, and returns when every wake-up that it took has been handled.
 func (p *Puller) Run(ctx context.Context) error {
 	deliveries, err := p.store.conn.nc.Subscribe(p.inbox, p.deliver)
 	if err != nil {
@@ -53,8 +57,10 @@ func (p *Puller) Run(ctx context.Context) error {
 	handled := make(chan struct{})
 	var background sync.WaitGroup
 	background.Go(func() { p.keepAlive(handled) })
+	ctx, stopWatching := context.WithCancel(ctx)
 	background.Go(func() { p.watchQueues(ctx) })
 	p.pullInRounds(ctx)
+	stopWatching()
 
 	p.mu.Lock()
 	p.stopped = true
@@ -124,6 +130,7 @@ func (p *Puller) deliver(msg *nats.Msg) {
 	switch same := p.held[w.Seq]; {
 	case same != nil:
 		same.ackSubject = w.ackSubject
+		p.doubt(same)
 	case p.stopped || len(p.held) == p.slots:
 		started = false
 		p.store.conn.acknowledge(w.ackSubject, Requeue)
@@ -151,17 +158,32 @@ func (p *Puller) dispose(w *Wakeup, d Disposition) {
 func (p *Puller) keepAlive(until <-chan struct{}) {
 	ticker := time.NewTicker(heartbeatEvery)
 	defer ticker.Stop()
-	for {
+	for lastBeat, lastLink := time.Now(), p.store.conn.currentLink(); ; {
 		select {
 		case <-ticker.C:
 		case <-until:
 			return
 		}
+		link := p.store.conn.currentLink()
+		if !link.isUp() {
+			continue
+		}
+		wasAway := link != lastLink || time.Since(lastBeat) > 2*heartbeatEvery
+		lastBeat, lastLink = time.Now(), link
 		p.mu.Lock()
 		for _, w := range p.held {
-			p.store.conn.acknowledge(w.ackSubject, inProgress)
+			if p.store.conn.acknowledge(w.ackSubject, inProgress); wasAway {
+				p.doubt(w)
+			}
 		}
 		p.mu.Unlock()
+	}
+}
+
+// doubt needs the mutex, and a wake-up that is held.
+func (p *Puller) doubt(w *Wakeup) {
+	if p.OnDoubt != nil {
+		p.handlers.Go(func() { p.OnDoubt(w) })
 	}
 }
 

@@ -124,7 +124,7 @@ func (s *Store) scan(ctx context.Context, subject string, after, until uint64) i
 // page reads as much as it can in one request, and leaves failures for the leader's read to meet.
 // Pages are small because appends wait while one is served.
 func (s *Store) page(ctx context.Context, subject string, after uint64) (page []*message) {
-	const maxMessages, maxBytes = 128, 1 << 20
+	const maxMessages, maxBytes = 1024, 512 << 10
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	batch, err := jetstreamext.GetBatch(ctx, s.js, streamName, maxMessages,

@@ -32,6 +32,6 @@ func (s *Store) Relay() error {
 	if err != nil {
 		return err
 	}
-	// Each run has one write out at a time, so the fleet's slots bound this queue.
+	// The handler only queues, and a write that was dropped would cost its run a timeout.
 	return sub.SetPendingLimits(-1, -1)
 }

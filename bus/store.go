@@ -56,6 +56,7 @@ func CreateStore(ctx context.Context, conn *Conn, cfg StoreConfig) (*Store, erro
 			Retention:          jetstream.LimitsPolicy,
 			Discard:            jetstream.DiscardNew, // a limit that an operator adds must not eat journals
 			Replicas:           cmp.Or(cfg.Replicas, 1),
+			MaxConsumers:       1 << 20, // one for each tenant and pool; the server's default is 1,000
 			AllowDirect:        true,
 			AllowAtomicPublish: true,
 			Metadata:           map[string]string{formatKey: formatVersion},

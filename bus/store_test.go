@@ -132,6 +132,11 @@ func TestAWriteWhoseAnswerWasLostIsNotMistakenForARival(t *testing.T) {
 	answerLost.Store(true)
 	err = store.Append(ctx, key, 0, &journal.Entry{Holder: "a rival"})
 	check.Equal(t, "the rival is fenced", errors.Is(err, bus.ErrFenced), true)
+
+	// The first write is sent again after a successor has gone on from it.
+	check.OK(t, store.Append(ctx, key, ours.Seq, &journal.Entry{Holder: "a successor"}))
+	answerLost.Store(true)
+	check.Equal(t, "the deposed writer is fenced", errors.Is(store.Append(ctx, key, 0, ours), bus.ErrFenced), true)
 }
 
 func TestAValueLargerThanAMessageIsStoredWhole(t *testing.T) {

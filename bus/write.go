@@ -96,14 +96,15 @@ func (s *Store) confirm(ctx context.Context, w *write, sent receipt) (seq uint64
 	if !unsure {
 		return 0, ErrFenced
 	}
-	// What fenced us may be our own earlier try, whose answer was lost. A message id could not tell:
-	// a cluster calls any write that reuses one a success, even a deposed writer's.
-	first, err := s.next(ctx, w.fence, w.after)
+	// What fenced us may be our own earlier try, whose answer was lost. That counts only while it is
+	// still the last, or we would act on an intent that a successor has already closed. A message id
+	// could not tell: a cluster calls any write that reuses one a success, even a deposed writer's.
+	last, err := s.last(ctx, w.fence)
 	if err != nil {
 		return 0, err
 	}
-	if first == nil || !bytes.Equal(first.data, w.data) {
+	if last == nil || !bytes.Equal(last.data, w.data) {
 		return 0, ErrFenced
 	}
-	return first.seq, nil
+	return last.seq, nil
 }

@@ -102,7 +102,7 @@ func (p *process) awaitLog(text string) {
 }
 
 var (
-	firstPort = 10000 + 1000*rand.N(20)
+	firstPort = 10000 + rand.N(20000)
 	portsUsed atomic.Int64
 )
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,4 +93,29 @@ func (f *fleet) awaitReplicas() {
 		stream, err := js.Stream(ctx, "FLEET")
 		return err == nil && !slices.ContainsFunc(stream.CachedInfo().Cluster.Replicas, func(p *jetstream.PeerInfo) bool { return !p.Current })
 	})
+}
+
+func TestBothProgramsExitWhenNATSRefusesThemForGood(t *testing.T) {
+	t.Parallel()
+	dir, addr, probes := t.TempDir(), freeAddress(), freeAddress()
+	writeFile(t, dir, "fleet.yaml", "agents: {main: {model: 'ollama:m'}}")
+	serve := func(password string) *process {
+		host, port, _ := strings.Cut(addr, ":")
+		return start(t, command{args: []string{"nats-server", "-js", "-sd", dir, "-a", host, "-p", port, "--user", "fleet", "--pass", password}})
+	}
+	server, url := serve("first-secret"), "nats://fleet:first-secret@"+addr
+	programs := []*process{
+		start(t, command{dir: dir, args: []string{"coordinator", "--nats", url, "--http", probes}}),
+		start(t, command{dir: dir, args: []string{"worker", "--nats", url}}),
+	}
+	for _, p := range programs {
+		p.awaitLog("msg=ready")
+	}
+	server.kill()
+	serve("second-secret")
+	for _, p := range programs {
+		check.Equal(t, "the exit code", p.wait(), 1)
+		check.Contains(t, strings.ToLower(p.stderr.String()), "authorization violation")
+		check.Equal(t, "the password is logged", strings.Contains(p.stderr.String(), "first-secret"), false)
+	}
 }

@@ -109,12 +109,26 @@ func TestFrozenInAModelCallAndInATool(t *testing.T) {
 	})
 }
 
+func TestAThawedWorkerDoesNotBlockTheNextTakeover(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 0)
+	thawed, first, second := f.addWorker(), f.world.hold("a/model0"), f.world.hold("a/model0")
+	handle := f.submit("a", "")
+	first.await()
+	successor := f.addWorker()
+	thawed.signal(syscall.SIGSTOP)
+	second.await()
+
+	thawed.signal(syscall.SIGCONT)
+	first.awaitAbandoned() // though its call would never have ended
+	successor.kill()
+	check.Equal(t, "attempts", f.await(handle, flow.StatusCompleted).Attempts, 3)
+}
+
 func TestKilledUnderLoad(t *testing.T) {
 	onEachTopology(t, func(t *testing.T, f *fleet) {
 		const runs, slots = 400, 16
-		victim := f.addWorker("--slots", fmt.Sprint(slots))
-		f.addWorker("--slots", fmt.Sprint(slots))
-		midway := f.world.hold("r200/model0")
+		victim, stuck := f.addWorker("--slots", fmt.Sprint(slots)), f.world.hold("r0/model0")
 		var wg sync.WaitGroup
 		takeovers := make([]int, runs)
 		for i := range runs {
@@ -127,13 +141,16 @@ func TestKilledUnderLoad(t *testing.T) {
 				}
 				takeovers[i] = outcome.Attempts - 1
 			})
-			if i == 250 {
-				midway.await()
+			switch i {
+			case 0:
+				stuck.await()
+				f.addWorker("--slots", fmt.Sprint(slots))
+			case runs / 2:
 				victim.kill()
-				midway.release()
 			}
 		}
 		wg.Wait()
+		check.Equal(t, "takeovers of the first run", takeovers[0], 1)
 		for step, times := range repeats(f.world.taken()) {
 			var run int
 			_, err := fmt.Sscanf(step, "r%d/", &run)

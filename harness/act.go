@@ -48,9 +48,9 @@ func (r *Run) act(ctx context.Context, call runtimes.ToolCall) error {
 	if err := r.deps.Journal.Commit(ctx); err != nil {
 		return err
 	}
-	if !rerun && errors.Is(context.Cause(ctx), ErrCancelled) {
+	if !rerun && r.state.Tool.Effect && ctx.Err() != nil { // left open, it would count as unknown
 		r.add(journal.Record{ToolEnd: journal.NoResult(call.ID)})
-		return ErrCancelled
+		return context.Cause(ctx)
 	}
 	end := r.invoke(ctx, tool, call.ID, args)
 	if end == nil {

@@ -6,8 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/flowfleet/flowfleet/bus/client"
 	"github.com/flowfleet/flowfleet/contract"
@@ -144,4 +147,24 @@ func (f *fleet) raceCancels(random *rand.Rand) error {
 		}
 	}
 	return nil
+}
+
+func TestCancellingALongQueueCostsReadsInProportion(t *testing.T) {
+	f := newFleet(t)
+	const runs = 60
+	var handles []*client.FlowHandle
+	for range runs {
+		handles = append(handles, f.submit(flow.Request{Input: flow.Prompt("a"), Session: "s"}))
+	}
+	var reads atomic.Int64
+	_, err := f.nc.Subscribe("$JS.API.STREAM.MSG.GET.>", func(*nats.Msg) { reads.Add(1) })
+	check.OK(t, err)
+	for _, handle := range handles {
+		check.OK(t, handle.Cancel(f.ctx))
+	}
+	f.addWorker(echo, worker.Config{Slots: 1})
+	check.Equal(t, "the answer", f.run(flow.Request{Input: flow.Prompt("b"), Session: "s"}).FinalText, "b")
+	if perRun := reads.Load() / runs; perRun > 100 { // passing over each cancelled run every time would take 400
+		t.Errorf("each cancelled run cost %d reads", perRun)
+	}
 }

@@ -10,7 +10,6 @@ import (
 type Done struct {
 	Outcome flow.Outcome `json:"outcome"`
 	At      time.Time    `json:"at"`
-	Trace   flow.Trace   `json:"trace"`
 	// EventSeq is the seq of the run's complete event.
 	EventSeq int `json:"event_seq"`
 	// Wakeup is the wake-up in whose turn this was written. If that one comes back, the outcome may
@@ -47,5 +46,5 @@ func (s *State) Done(at time.Time) *Done {
 	if s.End.Text != "" {
 		out.FinalText = s.End.Text
 	}
-	return &Done{Outcome: out, At: at, Trace: s.Run.Trace, EventSeq: s.events + 1}
+	return &Done{Outcome: out, At: at, EventSeq: s.events + 1}
 }

@@ -21,8 +21,10 @@ type Entry struct {
 	Place uint64 `json:"place"`
 	// Open means that Run has not ended.
 	Open bool `json:"open"`
-	// Holder is the worker that claimed Run and has not released it.
+	// Holder is the worker that claimed Run and has not released it, and Wakeup is the wake-up that
+	// it keeps alive.
 	Holder  string   `json:"holder"`
+	Wakeup  uint64   `json:"wakeup"`
 	Records []Record `json:"records"`
 
 	// Seq is where the entry is in the store. Reading an entry sets it.
@@ -119,7 +121,7 @@ func UnknownOutcome(id, cause string) *ToolEnd {
 
 // NoResult returns the result of a call that had no effect and was not finished.
 func NoResult(id string) *ToolEnd {
-	return &ToolEnd{ID: id, Text: "no result: the run was stopped first", Failed: true}
+	return &ToolEnd{ID: id, Text: "no result: the run was interrupted before the tool had any effect", Failed: true}
 }
 
 // An End decides a run's outcome.

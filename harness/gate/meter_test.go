@@ -22,7 +22,7 @@ func TestAnHonestReplyIsNeverCut(t *testing.T) {
 }
 
 func TestARunawayIsCutAtTheMargin(t *testing.T) {
-	for token, want := range map[string]int{"word ": 264 * 5, "é": 264*64 - 2} {
+	for want, token := range map[int]string{264 * 5: "word ", 264*64 - 2: "é"} {
 		for _, fragment := range []string{token, strings.Repeat(token, 100_000)} {
 			m, kept := meter{limit: 100}, strings.Builder{}
 			for !m.overrun {

@@ -110,17 +110,10 @@ func (c *calls) close() {
 	c.running.Wait()
 }
 
-func checkRunID(id string) error {
-	if err := flow.CheckRunID(id); err != nil {
-		return flow.Errorf(flow.CodeInvalidRequest, "run_id %v", err)
-	}
-	return nil
-}
-
 // findRun reads the run that a call names.
 func (c *Coordinator) findRun(ctx context.Context, call *bus.Call, runID string) (*flow.Run, error) {
-	if err := checkRunID(runID); err != nil {
-		return nil, err
+	if err := flow.CheckRunID(runID); err != nil {
+		return nil, flow.Errorf(flow.CodeInvalidRequest, "run_id %v", err)
 	}
 	return c.store.Run(ctx, call.Tenant, runID)
 }

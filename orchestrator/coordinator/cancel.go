@@ -24,7 +24,7 @@ func (c *Coordinator) cancel(ctx context.Context, call *bus.Call, ref flow.RunRe
 	if err != nil {
 		return err
 	}
-	status, err := c.status(ctx, run)
+	status, _, err := c.status(ctx, run)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (c *Coordinator) cancel(ctx context.Context, call *bus.Call, ref flow.RunRe
 		trying, stop := context.WithTimeout(ctx, firstTry)
 		_, _ = c.enforceCancel(trying, run, signal, false) // if this fails, the signal's turn comes
 		stop()
-		if status, err = c.status(ctx, run); err != nil {
+		if status, _, err = c.status(ctx, run); err != nil {
 			return err
 		}
 	}
@@ -60,7 +60,7 @@ func (c *Coordinator) runSignals(ctx context.Context) error {
 			verdict, err = c.enforceCancel(ctx, run, signal.Seq, signal.Redelivered)
 		}
 		switch {
-		case flow.HasCode(err, flow.CodeUnknownRun), err == nil && verdict == session.Done:
+		case err == nil && verdict == session.Done:
 			return bus.Ack
 		case err == nil, ctx.Err() != nil:
 			return bus.Later

@@ -8,54 +8,44 @@ import (
 
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
 )
 
 const defaultListLimit = 50
 
 func (c *Coordinator) get(ctx context.Context, call *bus.Call, ref flow.RunRef) error {
-	if err := checkRunID(ref.RunID); err != nil {
-		return err
-	}
-	done, err := c.store.Done(ctx, call.Tenant, ref.RunID)
+	run, err := c.findRun(ctx, call, ref.RunID)
 	if err != nil {
 		return err
 	}
-	if done == nil {
-		run, err := c.store.Run(ctx, call.Tenant, ref.RunID)
-		if err != nil {
-			return err
-		}
-		status, err := c.status(ctx, run)
-		if err != nil {
-			return err
-		}
-		if status.Over() { // just now
-			return c.get(ctx, call, ref)
-		}
-		call.Reply(flow.RunStatus{RunID: ref.RunID, Status: status})
-		return nil
+	status, done, err := c.status(ctx, run)
+	if err != nil {
+		return err
 	}
-	call.Trace = done.Trace
-	call.Reply(done.Outcome)
+	if call.Trace = run.Trace; done != nil {
+		call.Reply(done.Outcome)
+	} else {
+		call.Reply(flow.RunStatus{RunID: run.ID(), Status: status})
+	}
 	return nil
 }
 
 // status reads the outcome last, so that a run which ends meanwhile does not seem to be queued.
-func (c *Coordinator) status(ctx context.Context, run *flow.Run) (flow.Status, error) {
+func (c *Coordinator) status(ctx context.Context, run *flow.Run) (flow.Status, *journal.Done, error) {
 	head, err := c.store.Head(ctx, bus.KeyOf(run.Tenant, run.Session))
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	done, err := c.store.Done(ctx, run.Tenant, run.ID())
 	switch released := head.Open && head.Holder == ""; {
 	case err != nil:
-		return "", err
+		return "", nil, err
 	case done != nil:
-		return done.Outcome.Status, nil
+		return done.Outcome.Status, done, nil
 	case head.Run == run.ID() && !released:
-		return flow.StatusRunning, nil
+		return flow.StatusRunning, nil, nil
 	}
-	return flow.StatusQueued, nil
+	return flow.StatusQueued, nil, nil
 }
 
 func (c *Coordinator) list(ctx context.Context, call *bus.Call, q flow.ListQuery) error {
@@ -73,7 +63,7 @@ func (c *Coordinator) list(ctx context.Context, call *bus.Call, q flow.ListQuery
 	}
 	page.Runs, err = iter.Mapper[*flow.Run, flow.RunSummary]{MaxGoroutines: 8}.MapErr(runs, func(r **flow.Run) (flow.RunSummary, error) {
 		run := *r
-		status, err := c.status(ctx, run)
+		status, _, err := c.status(ctx, run)
 		return flow.RunSummary{RunID: run.ID(), Status: status, AgentID: run.Agent.ID, Session: run.Session, Accepted: run.Accepted.UTC()}, err
 	})
 	if err == nil {

@@ -22,14 +22,14 @@ func (t *Turn) cancelOpen(ctx context.Context) error {
 // The signal was stored before the head was read, and a worker reads the signal after the head that
 // it claims on. So the only claim to fear is one on this very head, and none can be made while
 // another run is open. Otherwise an empty entry moves the head on, and that claim fails its fence.
-func (t *Turn) cancelQueued(ctx context.Context) error {
+func (t *Turn) cancelQueued(ctx context.Context) (*journal.State, error) {
 	if !t.head.Open {
 		fence := &journal.Entry{Run: t.head.Run, Place: t.head.Place}
 		if err := t.sessions.Store.Append(ctx, t.key, t.head.Seq, fence); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	state := journal.NewState(t.Run)
 	state.Apply(&journal.Record{End: new(journal.Ending(flow.ReasonCancelled))}, nil)
-	return t.settle(ctx, state, t.live())
+	return state, nil
 }

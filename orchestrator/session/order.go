@@ -4,41 +4,60 @@ import (
 	"context"
 
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
 )
 
-// next returns the session's first run after a place that has no outcome, or nil. If given, waiting
-// is the turn's own run, known to have none.
-func (t *Turn) next(ctx context.Context, after uint64, waiting *flow.Run) (*flow.Run, error) {
+// skipsWorthSaving is how many inbox entries may be passed over again and again, before an append
+// that spares the next reader is the cheaper way.
+const skipsWorthSaving = 4
+
+// next returns the session's first run after the head that has no outcome, or nil. No run may be
+// open. If given, waiting is the turn's own run, known to have no outcome.
+func (t *Turn) next(ctx context.Context, waiting *flow.Run) (*flow.Run, error) {
 	if waiting != nil && waiting.Founds() {
 		return waiting, nil
 	}
 	// The run that a session was made up for is not in its inbox, yet comes first.
-	if founder, ok := flow.Founder(t.Run.Session); ok && after == 0 {
+	if founder, ok := flow.Founder(t.Run.Session); ok && t.head.Place == 0 {
 		run, err := t.unsettled(ctx, founder)
 		if err != nil || run != nil && run.Founds() {
 			return run, err
 		}
 	}
-	for {
-		runID, position, err := t.sessions.Store.NextEntry(ctx, t.key, after)
-		if err != nil || position == 0 {
-			return nil, err
-		}
+	for passed, skips := t.head.Place, 0; ; skips++ {
+		runID, position, err := t.sessions.Store.NextEntry(ctx, t.key, passed)
 		if waiting != nil && position == t.place {
 			return waiting, nil
 		}
-		after = position
-		run, err := t.unsettled(ctx, runID)
+		var run *flow.Run
+		if position != 0 {
+			run, err = t.entered(ctx, runID, position)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if run == nil {
+		if position != 0 && run == nil {
+			passed = position
 			continue
 		}
-		if place, err := t.sessions.Store.Place(ctx, run); err != nil || place == position {
-			return run, err
+		if skips >= skipsWorthSaving {
+			// Whoever wins this fence leaves the journal right, so losing it does not matter.
+			_ = t.sessions.Store.Append(ctx, t.key, t.head.Seq, &journal.Entry{Run: t.head.Run, Place: passed})
 		}
+		return run, nil
 	}
+}
+
+// entered returns the run of an inbox entry, if the entry counts and the run has no outcome.
+func (t *Turn) entered(ctx context.Context, runID string, position uint64) (*flow.Run, error) {
+	run, err := t.unsettled(ctx, runID)
+	if run == nil {
+		return nil, err
+	}
+	if place, err := t.sessions.Store.Place(ctx, run); err != nil || place != position {
+		return nil, err
+	}
+	return run, nil
 }
 
 // unsettled returns a run if it exists, is in this session and has no outcome.
@@ -62,9 +81,17 @@ func (t *Turn) passOn(ctx context.Context) error {
 	if t.head.Open {
 		return nil
 	}
-	next, err := t.next(ctx, t.head.Place, nil)
+	next, err := t.next(ctx, nil)
 	if err != nil || next == nil {
 		return err
 	}
 	return t.sessions.Store.Wake(ctx, next)
+}
+
+// passOnAfresh is passOn for a turn that did not write the head, which may be out of date by now.
+func (t *Turn) passOnAfresh(ctx context.Context) (err error) {
+	if t.head, err = t.sessions.Store.Head(ctx, t.key); err != nil {
+		return err
+	}
+	return t.passOn(ctx)
 }

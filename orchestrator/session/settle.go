@@ -10,45 +10,52 @@ import (
 	"github.com/flowfleet/flowfleet/flow/journal"
 )
 
-// settle stores the outcome of a run that has ended, announces it, and wakes the session's next
-// run. The wake-up is acknowledged only afterwards, so a crash on the way causes a repeat and never
-// a loss.
+// A run is settled by storing its outcome, announcing it, and waking the session's next run. Its
+// wake-up is acknowledged only afterwards, so a crash on the way causes a repeat and never a loss.
+
+// settle stores and announces the outcome of a run that has ended, unless someone else has just done so.
 func (t *Turn) settle(ctx context.Context, state *journal.State, live *bus.Live) error {
-	ctx = context.WithoutCancel(ctx)
 	done := state.Done(time.Now())
 	done.Wakeup = t.wakeup
-	err := t.sessions.Store.PutDone(ctx, t.Run.Tenant, done)
+	err := t.sessions.Store.PutDone(context.WithoutCancel(ctx), t.Run.Tenant, done)
 	if errors.Is(err, bus.ErrFenced) {
-		return t.settleAgain(ctx)
+		return nil
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		live.Announce(done)
+		t.sessions.Metrics.Ended(ctx, t.Run.Tenant, string(done.Outcome.Status), string(done.Outcome.TerminateReason.Kind))
 	}
-	live.Announce(done)
-	t.sessions.Metrics.Ended(ctx, t.Run.Tenant, string(done.Outcome.Status), string(done.Outcome.TerminateReason.Kind))
-	return t.passOn(ctx)
+	return err
 }
 
-// settleAgain does whatever may be missing from the settling of a run that is over.
-func (t *Turn) settleAgain(ctx context.Context) error {
+// settleOnce does whatever is missing from the settling of a run. Only if there is no outcome yet
+// does it call ended, for the run's final state.
+func (t *Turn) settleOnce(ctx context.Context, ended func(context.Context) (*journal.State, error)) error {
 	done, err := t.sessions.Store.Done(ctx, t.Run.Tenant, t.Run.ID())
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if done != nil {
-		if t.redelivered && done.Wakeup == t.wakeup {
-			t.live().Announce(done)
+	case done == nil:
+		state, err := ended(ctx)
+		if err != nil {
+			return err
 		}
-		return t.passOn(ctx)
+		if err := t.settle(ctx, state, t.live()); err != nil {
+			return err
+		}
+	case t.redelivered && done.Wakeup == t.wakeup:
+		t.live().Announce(done)
 	}
+	return t.passOnAfresh(ctx)
+}
+
+// endedState loads a run that the journal has gone past.
+func (t *Turn) endedState(ctx context.Context) (*journal.State, error) {
 	state, err := t.Load(ctx)
-	if err != nil {
-		return err
+	if err == nil && state.End == nil {
+		return nil, fmt.Errorf("the journal has gone past run %s without ending it", t.Run.ID())
 	}
-	if state.End == nil {
-		return fmt.Errorf("the journal has gone past run %s without ending it", t.Run.ID())
-	}
-	return t.settle(ctx, state, t.live())
+	return state, err
 }
 
 func (t *Turn) live() *bus.Live { return t.sessions.Conn.Live(t.Run, t.Run.Trace) }

@@ -85,11 +85,13 @@ var errLookAgain = errors.New("the journal must be read again")
 func (t *Turn) decide(ctx context.Context) (Verdict, error) {
 	open := t.head.Open && t.head.Run == t.Run.ID()
 	if !open && t.place <= t.head.Place {
-		return Done, t.settleAgain(ctx)
+		return Done, t.settleOnce(ctx, t.endedState)
 	}
 	if open && t.head.Holder != "" {
 		question := bus.Question{Tenant: t.Run.Tenant, RunID: t.Run.ID(), Cancel: t.Cancelled}
-		if holds, err := t.sessions.Conn.Holds(ctx, t.head.Holder, question); holds || err != nil {
+		// If the holder's own wake-up has come back, its heartbeats have stopped. A cancel is as urgent.
+		overdue := t.head.Wakeup == t.wakeup || t.Cancelled
+		if holds, err := t.sessions.Conn.Holds(ctx, t.head.Holder, question, overdue); holds || err != nil {
 			return Held, err
 		}
 	}
@@ -97,7 +99,7 @@ func (t *Turn) decide(ctx context.Context) (Verdict, error) {
 	case t.Cancelled && open:
 		return Done, t.cancelOpen(ctx)
 	case t.Cancelled:
-		return Done, t.cancelQueued(ctx)
+		return Done, t.settleOnce(ctx, t.cancelQueued)
 	case !open && t.head.Open:
 		return Done, nil
 	}
@@ -111,7 +113,7 @@ func (t *Turn) decide(ctx context.Context) (Verdict, error) {
 		return 0, errLookAgain
 	}
 	if !open {
-		if next, err := t.next(ctx, t.head.Place, t.Run); err != nil || next != t.Run {
+		if next, err := t.next(ctx, t.Run); err != nil || next != t.Run {
 			return Done, err
 		}
 	}

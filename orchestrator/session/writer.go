@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/flowfleet/flowfleet/bus"
@@ -18,6 +19,8 @@ type Writer struct {
 	records []journal.Record
 	events  []flow.Event
 	err     error
+	// committed is the last entry that this writer stored.
+	committed atomic.Pointer[journal.Entry]
 }
 
 // Load folds the session's journal into the state of the turn's run.
@@ -65,14 +68,26 @@ func (w *Writer) Commit(ctx context.Context) error {
 		return w.err
 	}
 	t := w.turn
-	entry := &journal.Entry{Run: t.Run.ID(), Place: t.place, Open: w.state.End == nil, Holder: w.state.Holder, Records: w.records}
+	entry := &journal.Entry{Run: t.Run.ID(), Place: t.place, Open: w.state.End == nil, Holder: w.state.Holder, Wakeup: t.wakeup, Records: w.records}
 	if w.err = t.sessions.Store.Append(context.WithoutCancel(ctx), t.key, t.head.Seq, entry); w.err != nil {
 		return w.err
 	}
 	w.live.Publish(w.events)
 	entry.Records, w.records, w.events = nil, nil, w.events[:0]
 	t.head = entry
+	w.committed.Store(entry)
 	return nil
+}
+
+// Deposed reports whether the run has passed to someone else, which the next commit would show in
+// any case. Unlike the other methods, it may be called from any goroutine.
+func (w *Writer) Deposed(ctx context.Context) bool {
+	ours := w.committed.Load()
+	if ours == nil {
+		return false
+	}
+	head, err := w.turn.sessions.Store.Head(ctx, w.turn.key)
+	return err == nil && head.Seq > ours.Seq && (head.Run != ours.Run || head.Holder != ours.Holder)
 }
 
 // Release gives the run up for another worker to go on with.
@@ -87,5 +102,9 @@ func (w *Writer) Finish(ctx context.Context, end journal.End) error {
 	if err := w.Commit(ctx); err != nil {
 		return err
 	}
-	return w.turn.settle(ctx, w.state, w.live)
+	ctx = context.WithoutCancel(ctx)
+	if err := w.turn.settle(ctx, w.state, w.live); err != nil {
+		return err
+	}
+	return w.turn.passOn(ctx)
 }

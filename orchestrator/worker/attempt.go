@@ -46,14 +46,15 @@ func (w *Worker) attempt(ctx context.Context, turn *session.Turn) error {
 	var trace flow.Trace
 	trace.Parent, trace.State = telemetry.Headers(ctx)
 	live := w.sessions.Conn.Live(run, trace)
-	release, ok := w.held.hold(run, &heldRun{cancel: cancel, live: live})
+	writer := turn.Writer(state, live)
+	release, ok := w.held.hold(run, &heldRun{cancel: cancel, live: live, journal: writer})
 	if !ok {
 		return errHeld
 	}
 	defer release()
 
 	log := w.log.With(telemetry.LogTenant, run.Tenant, telemetry.LogRunID, run.ID(), telemetry.LogTraceID, telemetry.TraceID(ctx))
-	a := &attempt{worker: w, run: run, journal: turn.Writer(state, live), live: live, log: log}
+	a := &attempt{worker: w, run: run, journal: writer, live: live, log: log}
 	if err = a.claim(ctx); err == nil {
 		err = a.conclude(ctx)
 	}
@@ -146,7 +147,7 @@ func (a *attempt) execute(ctx context.Context) (journal.End, error) {
 	}()
 	return w.cfg.Harness.Run(ctx, harness.NewRun(harness.Deps{
 		Journal: a.journal, Listener: a.live, Gate: guarded, Tools: toolset, Sandbox: box,
-		Handover: w.stopping, MaxTries: w.cfg.MaxTries, Tracer: w.tracer, Log: a.log,
+		Handover: w.working.Done(), MaxTries: w.cfg.MaxTries, Tracer: w.tracer, Log: a.log,
 	}))
 }
 

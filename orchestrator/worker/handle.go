@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/flowfleet/flowfleet/bus"
-	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/harness"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
 	"github.com/flowfleet/flowfleet/telemetry"
@@ -16,7 +15,7 @@ var errHeld = errors.New("a live worker has the run")
 // handle is the one place that decides what becomes of a wake-up.
 func (w *Worker) handle(wakeup *bus.Wakeup) bus.Disposition {
 	switch err := w.takeTurn(wakeup); {
-	case err == nil, flow.HasCode(err, flow.CodeUnknownRun):
+	case err == nil:
 		return bus.Ack
 	case errors.Is(err, errHeld):
 		return bus.Leave

@@ -7,6 +7,7 @@ import (
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/harness"
+	"github.com/flowfleet/flowfleet/orchestrator/session"
 )
 
 // heldRuns are the runs that this worker has claimed or is about to. A run is in here before its
@@ -19,8 +20,9 @@ type heldRuns struct {
 type runKey struct{ tenant, runID string }
 
 type heldRun struct {
-	cancel context.CancelCauseFunc
-	live   *bus.Live
+	cancel  context.CancelCauseFunc
+	live    *bus.Live
+	journal *session.Writer
 }
 
 // hold reports false if the run is held already, by way of another wake-up.
@@ -64,4 +66,13 @@ func (w *Worker) answer(q bus.Question) bus.Answer {
 		a.RequestID, a.Text = held.live.Partial()
 	}
 	return a
+}
+
+// giveUpIfDeposed ends an attempt whose run was taken while this worker was frozen or cut off.
+// Otherwise it would keep the run's wake-up alive for as long as its step lasts, and if the successor
+// died meanwhile, no one would take over.
+func (w *Worker) giveUpIfDeposed(wakeup *bus.Wakeup) {
+	if held := w.held.find(wakeup.Tenant, wakeup.RunID); held != nil && held.journal.Deposed(w.aborted) {
+		held.cancel(bus.ErrFenced)
+	}
 }

@@ -47,7 +47,7 @@ type Worker struct {
 	abort   context.CancelCauseFunc
 
 	// These are set by Run, before pulling becomes true.
-	stopping <-chan struct{}
+	working  context.Context // ends at the first stage
 	sessions *session.Sessions
 	puller   *bus.Puller
 	pulling  atomic.Bool
@@ -116,7 +116,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		err = w.work(ctx, conn, store)
 	}
 	switch {
-	case isClosed(conn.Closed()) && !errors.Is(context.Cause(w.aborted), harness.ErrHandover):
+	case conn.Err() != nil && !errors.Is(context.Cause(w.aborted), harness.ErrHandover):
 		return conn.Err()
 	case ctx.Err() != nil:
 		return nil
@@ -125,9 +125,10 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 func (w *Worker) work(ctx context.Context, conn *bus.Conn, store *bus.Store) error {
-	w.stopping = ctx.Done()
+	w.working = ctx
 	w.sessions = &session.Sessions{Conn: conn, Store: store, Metrics: w.metrics}
 	w.puller = store.NewPuller(w.cfg.Pool, w.cfg.Slots, w.handle)
+	w.puller.OnDoubt = w.giveUpIfDeposed
 	if err := w.metrics.ObserveSlots(w.cfg.Pool, w.cfg.Slots, w.puller.Busy); err != nil {
 		return err
 	}
@@ -159,13 +160,4 @@ func (w *Worker) enforceAbort(conn *bus.Conn, stop context.CancelFunc, returned 
 	}
 }
 
-func (w *Worker) isStopping() bool { return isClosed(w.stopping) }
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
+func (w *Worker) isStopping() bool { return w.working.Err() != nil }
