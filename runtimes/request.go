@@ -68,3 +68,17 @@ type Tool struct {
 	Description string         `json:"description,omitempty"`
 	InputSchema jsontext.Value `json:"input_schema"`
 }
+
+// CheckOutput returns a retryable failure if a reply that ended in the ordinary way does not fit
+// the request's output schema.
+func (r *Request) CheckOutput(result *Result) error {
+	if len(r.OutputSchema) == 0 || result.Stop != StopEnd {
+		return nil
+	}
+	if err := ValidateJSON(r.OutputSchema, jsontext.Value(result.Message.Content.String())); err != nil {
+		failure := Failf(RuntimeFailure, "the reply does not fit the output schema: %.300q", err)
+		failure.Retryable, failure.Usage = true, result.Usage
+		return failure
+	}
+	return nil
+}
