@@ -79,6 +79,9 @@ func prepare(task *cli.Task, call *process.Call, provider string) error {
 	}
 	call.Args = append(call.Args, "-")
 
+	// It answers a call of a tool that it lacks with another request, as often as the model likes.
+	call.Retrying = func(line []byte) bool { return bytes.Contains(line, []byte("tools::router: error=unsupported")) }
+
 	// $name in a prompt sends that skill's file to the provider, and no setting stops it. The
 	// conversation is JSON, in which the escape means the same.
 	call.Stdin = bytes.ReplaceAll(call.Stdin, []byte("$"), []byte(`\u0024`))

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/runtimes/internal/cli"
@@ -17,6 +18,10 @@ import (
 
 // API is the runtime's name in a configuration.
 const API = "opencode"
+
+// retryGrace is long enough for the CLI to report an error that it does not retry, and shorter than
+// its wait before one that it does.
+const retryGrace = 700 * time.Millisecond
 
 // disabled are the parts of the CLI that would read files into a prompt, or make other requests.
 var disabled = []string{"PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "AUTOCOMPACT", "AUTOUPDATE", "LSP_DOWNLOAD"}
@@ -78,6 +83,7 @@ func prepare(task *cli.Task, call *process.Call, base settings) error {
 		call.Args = append(call.Args, "--variant", variant)
 	}
 	// It retries for over a minute and has no switch for that, but it logs each failed request.
-	call.Failed = func(line []byte) bool { return bytes.Contains(line, []byte(`message="stream error"`)) }
+	call.Grace = retryGrace
+	call.Retrying = func(line []byte) bool { return bytes.Contains(line, []byte(`message="stream error"`)) }
 	return nil
 }

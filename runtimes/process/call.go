@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // ErrEnough is returned by [Call.Stdout] to end the program without making that a failure.
@@ -21,9 +22,11 @@ type Call struct {
 	// Stdout is given each line that is not blank, on the goroutine that called [Program.Run]. It
 	// must not keep the bytes. Its error ends the program.
 	Stdout func(line []byte) error
-	// Failed is shown each line of stderr, on another goroutine, and reports whether it tells of a
-	// failed request. The program then has a moment to exit, and is ended before it tries again.
-	Failed func(line []byte) bool
+	// Retrying is for a program whose retries cannot be turned off. It is shown each line of stderr,
+	// on another goroutine, and reports whether another request is coming. The program is ended if it
+	// is still there after Grace, or at the second such line.
+	Retrying func(line []byte) bool
+	Grace    time.Duration
 
 	scratch string
 	files   map[string][]byte
@@ -33,7 +36,7 @@ type Call struct {
 type Exit struct {
 	// Code is -1 if a signal ended it.
 	Code int
-	// Stopped means that it was ended for [ErrEnough] or [Call.Failed], so Code says nothing.
+	// Stopped means that it was ended for [ErrEnough] or [Call.Retrying], so Code says nothing.
 	Stopped bool
 	// Stderr is the start and the end of what it wrote there. It can hold anything, secrets too, so
 	// it is to be searched and never shown.

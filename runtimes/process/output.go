@@ -109,9 +109,13 @@ type excerpt struct{ head, tail []byte }
 func (e *excerpt) add(line []byte) {
 	for _, text := range [][]byte{line, {'\n'}} {
 		n := min(len(text), excerptBytes-len(e.head))
-		e.head, e.tail = append(e.head, text[:n]...), append(e.tail, text[n:]...)
+		e.head, e.tail = append(e.head, text[:n]...), append(e.tail, ending(text[n:])...)
 	}
-	e.tail = e.tail[max(0, len(e.tail)-excerptBytes):]
+	if len(e.tail) > 2*excerptBytes { // Not every time, or each short line would cost a copy.
+		e.tail = append(e.tail[:0], ending(e.tail)...)
+	}
 }
 
-func (e *excerpt) String() string { return string(e.head) + string(e.tail) }
+func (e *excerpt) String() string { return string(e.head) + string(ending(e.tail)) }
+
+func ending(text []byte) []byte { return text[max(0, len(text)-excerptBytes):] }

@@ -16,10 +16,6 @@ import (
 	"github.com/flowfleet/flowfleet/runtimes"
 )
 
-// lastWords is how long a program may go on after [Call.Failed]: enough to report the failure and
-// exit, and less than the wait before a retry.
-const lastWords = 700 * time.Millisecond
-
 var errDeadline = errors.New("the deadline has passed")
 
 // Run runs the program to its end, and returns once its process group has been killed and its
@@ -95,7 +91,7 @@ func supervise(cmd *exec.Cmd, call *Call, stop context.CancelCauseFunc) (stderr 
 	})
 	var kept excerpt
 	background.Go(func() {
-		if err := watch(out.stderr, &kept, call.Failed, stop); err != nil {
+		if err := watch(out.stderr, &kept, call, stop); err != nil {
 			stop(err)
 		}
 	})
@@ -106,8 +102,8 @@ func supervise(cmd *exec.Cmd, call *Call, stop context.CancelCauseFunc) (stderr 
 	return kept.String(), nil
 }
 
-// watch reads stderr, and stops the program shortly after one failed request or at once after two.
-func watch(stderr *pipe, kept *excerpt, failed func([]byte) bool, stop context.CancelCauseFunc) error {
+// watch reads stderr, and acts on [Call.Retrying].
+func watch(stderr *pipe, kept *excerpt, call *Call, stop context.CancelCauseFunc) error {
 	var timer *time.Timer
 	defer func() {
 		if timer != nil {
@@ -117,9 +113,9 @@ func watch(stderr *pipe, kept *excerpt, failed func([]byte) bool, stop context.C
 	return stderr.lines(func(line []byte) error {
 		kept.add(line)
 		switch {
-		case failed == nil || !failed(line):
+		case call.Retrying == nil || !call.Retrying(line):
 		case timer == nil:
-			timer = time.AfterFunc(lastWords, func() { stop(ErrEnough) })
+			timer = time.AfterFunc(call.Grace, func() { stop(ErrEnough) })
 		default:
 			return ErrEnough
 		}

@@ -21,7 +21,8 @@ var (
 	saysNoSuchModel = regexp.MustCompile(`(?i)model[ _]?not[ _]?found|model\b.{0,100}\b(does not exist|is not supported)`)
 	saysUnavailable = regexp.MustCompile(`(?i)overloaded|unavailable|temporar|high demand|at capacity|timed out|cannot connect|` +
 		`connection[ _](failed|refused|reset|error)|stream (disconnected|error)`)
-	saysUsage = regexp.MustCompile(`(?i)unknown (option|argument|configuration field|feature flag)|unexpected argument`)
+	saysCalledTool = regexp.MustCompile(`error=unsupported (custom tool )?call`)
+	saysUsage      = regexp.MustCompile(`(?i)unknown (option|argument|configuration field|feature flag)|unexpected argument`)
 )
 
 // A Report is a CLI's structured account of a failure. It is searched, and never shown.
@@ -70,7 +71,7 @@ func (r *Reply) explainOther(report Report, exit process.Exit) *runtimes.Failure
 	switch status := report.Status; {
 	case report.Misfit:
 		return receipt.Misfit(name)
-	case report.CalledTool:
+	case report.CalledTool || saysCalledTool.MatchString(exit.Stderr):
 		f.Retryable, f.Message = true, "the model called a tool instead of answering, and "+name+" is allowed none"
 	case status < 500 && saysOverflow.MatchString(words):
 		f.Code, f.Cause = runtimes.InvalidRequest, runtimes.CauseOverflow
