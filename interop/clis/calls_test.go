@@ -3,6 +3,7 @@ package clis_test
 import (
 	"context"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -38,12 +39,13 @@ func (p program) structured(script runtimetest.Script) act {
 }
 
 // The suite covers text, structured output, 401, 429, 503, an overflow and a broken stream. None
-// of them may cost a second request, or put the provider's words in a failure.
+// of them may cost a second request.
 func TestSuite(t *testing.T) {
 	each(t, all, func(t *testing.T, p program) {
 		runtimetest.Run(t, func(t *testing.T, script runtimetest.Script) (runtimes.Runtime, func() string) {
 			rt, provider := p.start(t, p.structured(script))
 			t.Cleanup(func() {
+				// OpenCode repeats a broken stream at once, and may do so before it is stopped.
 				if n := len(provider.requests()); n > 1 && (p.api != openCode.api || script.Fault != runtimetest.CutShort) {
 					t.Errorf("the provider got %d requests", n)
 				}
@@ -100,7 +102,7 @@ func TestProseForASchema(t *testing.T) {
 	each(t, all, func(t *testing.T, p program) {
 		rt, provider := p.start(t, say("I would rather not. "+providerWords))
 		req := p.ask("Count.")
-		req.OutputSchema = jsontext.Value(`{"type":"object","properties":{},"additionalProperties":false}`)
+		req.OutputSchema = jsontext.Value(`{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object","properties":{},"additionalProperties":false}`)
 		_, err := runtimes.Invoke(t.Context(), rt, req)
 		if f := runtimetest.WantFailure(t, err, runtimes.RuntimeFailure, true, "fits the schema"); strings.Contains(f.Message, providerWords) {
 			t.Errorf("%q quotes the model", f.Message)
@@ -155,6 +157,27 @@ func TestCancelHangsUp(t *testing.T) {
 			t.Error("the request outlived its call")
 		}
 		wantOneRequest(t, provider)
+	})
+}
+
+func TestCallsShareAHomeAndLeaveNoPromptInIt(t *testing.T) {
+	each(t, clis, func(t *testing.T, p program) {
+		const prompt = "a-private-question"
+		cfg := p.config(t, startProvider(t, say("Hello.")).url)
+		rt := p.runtime(t, cfg)
+		var calls sync.WaitGroup
+		for range 3 {
+			calls.Go(func() {
+				if _, err := runtimes.Invoke(t.Context(), rt, p.ask(prompt)); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		calls.Wait()
+		grep := rig.Command{Path: "/bin/grep", Args: []string{"-rl", prompt, cfg.Env["HOME"]}}.Run(t)
+		if grep.Stdout != "" {
+			t.Errorf("the prompt is kept in %s", grep.Stdout)
+		}
 	})
 }
 

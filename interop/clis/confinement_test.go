@@ -65,7 +65,6 @@ func TestAToolCallRunsNothing(t *testing.T) {
 				rt, provider := p.start(t, act{Script: runtimetest.Script{Call: runtimes.ToolCall{Name: name, Args: args}}})
 				_, err := runtimes.Invoke(t.Context(), rt, p.ask("Hi."))
 				runtimetest.WantFailure(t, err, runtimes.RuntimeFailure, true, "called a tool")
-				t.Logf("%d requests", len(provider.requests()))
 				wantConfined(t, provider, mark)
 			})
 		}

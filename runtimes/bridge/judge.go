@@ -72,12 +72,16 @@ func (x *exchange) checkShape(result *runtimes.Result) *runtimes.Failure {
 			return x.fault("gave a tool call without a name, or without an id of its own")
 		}
 		seen[call.ID] = true
-		if req.ToolChoice.Mode == runtimes.ChooseTool && !slices.ContainsFunc(req.Tools, func(tool runtimes.Tool) bool {
-			return tool.Name == call.Name && tool.Name == req.ToolChoice.Name &&
-				runtimes.ValidateJSON(tool.InputSchema, jsontext.Value(call.Args)) == nil
-		}) {
+		if req.ToolChoice.Mode == runtimes.ChooseTool && !answersChoice(req, call) {
 			return misfit
 		}
 	}
 	return nil
+}
+
+// answersChoice reports whether call is of the tool that req chose, with arguments that fit it.
+func answersChoice(req *runtimes.Request, call runtimes.ToolCall) bool {
+	return call.Name == req.ToolChoice.Name && slices.ContainsFunc(req.Tools, func(tool runtimes.Tool) bool {
+		return tool.Name == call.Name && runtimes.ValidateJSON(tool.InputSchema, jsontext.Value(call.Args)) == nil
+	})
 }

@@ -9,6 +9,9 @@ import (
 	"maps"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/runtimes/internal/cli"
 	"github.com/flowfleet/flowfleet/runtimes/process"
@@ -79,7 +82,11 @@ func prepare(task *cli.Task, call *process.Call) error {
 		"--model", task.Model, "--system-prompt-file", call.File("system.txt", []byte(task.System)),
 	}
 	if task.Parsed != nil {
-		call.Args = append(call.Args, "--json-schema", string(task.Schema))
+		schema, err := schemaArgument(task)
+		if err != nil {
+			return err
+		}
+		call.Args = append(call.Args, "--json-schema", schema)
 	}
 	if task.MaxOutputTokens > 0 {
 		call.Env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = strconv.Itoa(task.MaxOutputTokens)
@@ -96,4 +103,17 @@ func prepare(task *cli.Task, call *process.Call) error {
 		call.Args = append(call.Args, "--effort", level)
 	}
 	return nil
+}
+
+// schemaArgument leaves out the name of the draft. The CLI knows only draft 7, and would refuse any
+// other even for a schema that means the same in both.
+func schemaArgument(task *cli.Task) (string, error) {
+	var schema struct {
+		Draft string         `json:"$schema,omitempty"`
+		Rest  jsontext.Value `json:",embed"`
+	}
+	if task.Parsed.Type != "object" || json.Unmarshal(task.Schema, &schema) != nil {
+		return "", runtimes.Failf(runtimes.InvalidRequest, "Claude Code takes only a schema of the type object, as it makes a tool of it")
+	}
+	return string(schema.Rest), nil
 }

@@ -53,7 +53,7 @@ func TestCaptures(t *testing.T) {
 			Code: runtimes.RuntimeFailure, Retryable: true, Message: "no value that fits", Usage: usage.Plus(usage),
 		}},
 		{Capture: "structured-invalid", Exit: 1, Structured: true, Failure: &runtimes.Failure{Code: runtimes.RuntimeFailure, Retryable: true, Message: "no value that fits"}},
-		{Capture: "slash-prompt", Failure: &runtimes.Failure{Code: runtimes.RuntimeFailure, Message: "before the reply was finished"}},
+		{Capture: "slash-prompt", Failure: &runtimes.Failure{Code: runtimes.RuntimeFailure, Message: "without a whole reply"}},
 		{Capture: "401", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.AuthenticationFailed, Message: "claude auth login"}},
 		{Capture: "429", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.RateLimited, Retryable: true, Message: "Claude Code rate limited: rate limit reached"}},
 		{Capture: "credit", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.RateLimited, Message: "usage credits exhausted"}},
@@ -87,6 +87,21 @@ func TestCommand(t *testing.T) {
 	clitest.WantIn(t, record.Env(), "CLAUDE_CODE_DISABLE_ATTACHMENTS=1", "CLAUDE_CODE_MAX_RETRIES=0", "CLAUDE_CODE_MAX_OUTPUT_TOKENS=64", "worker's-ANTHROPIC_API_KEY")
 	clitest.WantNotIn(t, record.Env(), "OPENAI", "NATS")
 	clitest.WantIn(t, fmt.Sprint(got.Warnings), "ultra was sent as max")
+}
+
+func TestSchemas(t *testing.T) {
+	rt, record := clitest.Start(t, claudecode.New, clitest.Capture(t, "structured", 0))
+	if _, err := runtimes.Invoke(t.Context(), rt, clitest.Select(`{"$schema":"https://json-schema.org/draft/2020-12/schema",`+clitest.Schema[1:])); err != nil {
+		t.Error(err)
+	}
+	clitest.WantIn(t, record.Args(), "--json-schema "+clitest.Schema)
+
+	_, err := runtimes.Invoke(t.Context(), rt, clitest.Select(`{"type":"array"}`))
+	clitest.WantFailure(t, err, runtimes.Failure{Code: runtimes.InvalidRequest, Message: "type object"})
+
+	rt, _ = clitest.Start(t, claudecode.New, clitest.Fake{Exit: 1, Stderr: `Error: --json-schema is not a valid JSON Schema: strict mode: unknown keyword: "x"`})
+	_, err = runtimes.Invoke(t.Context(), rt, clitest.Select(`{"type":"object","x":1}`))
+	clitest.WantFailure(t, err, runtimes.Failure{Code: runtimes.InvalidRequest, Message: "draft 7"})
 }
 
 func TestItCannotBePrompted(t *testing.T) {

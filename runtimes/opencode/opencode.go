@@ -62,7 +62,8 @@ func prepare(task *cli.Task, call *process.Call, base settings) error {
 	if err != nil {
 		return runtimes.Failf(runtimes.RuntimeFailure, "the settings of OpenCode cannot be written as JSON")
 	}
-	call.Env = map[string]string{settingsVariable: content}
+	// Its usual database would keep every conversation, and calls that start together clash over it.
+	call.Env = map[string]string{settingsVariable: content, "OPENCODE_DB": ":memory:"}
 	for _, part := range disabled {
 		call.Env["OPENCODE_DISABLE_"+part] = "1"
 	}

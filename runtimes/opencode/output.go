@@ -79,7 +79,9 @@ func finishStep(reply *cli.Reply, step *part) error {
 	}
 	switch step.Reason {
 	case "stop":
-		reply.Stop = runtimes.StopEnd
+		if !reply.Silent() {
+			reply.Stop = runtimes.StopEnd
+		}
 	case "length":
 		reply.Stop = runtimes.StopLength
 	case "content-filter":

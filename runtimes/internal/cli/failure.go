@@ -19,9 +19,10 @@ var (
 		`(api[ _-]?key|credentials?|(access|auth|oauth|refresh) token) (is |are |has |was |were )?(invalid|missing|expired|revoked|rejected|not (valid|found|set)))\b`)
 	saysOverflow    = regexp.MustCompile(`(?i)context[ _](window|length)|ContextOverflow|prompt is too long|input exceeds the maximum length`)
 	saysNoSuchModel = regexp.MustCompile(`(?i)model[ _]?not[ _]?found|model\b.{0,100}\b(does not exist|is not supported)`)
-	saysUnavailable = regexp.MustCompile(`(?i)overloaded|unavailable|temporar|high demand|at capacity|timed out|cannot connect|` +
+	saysUnavailable = regexp.MustCompile(`(?i)overloaded|unavailable|temporarily|temporary (error|failure)|high demand|at capacity|timed out|cannot connect|` +
 		`connection[ _](failed|refused|reset|error)|stream (disconnected|error)`)
 	saysCalledTool = regexp.MustCompile(`error=unsupported (custom tool )?call`)
+	saysBadSchema  = regexp.MustCompile(`--json-schema is not a valid`)
 	saysUsage      = regexp.MustCompile(`(?i)unknown (option|argument|configuration field|feature flag)|unexpected argument`)
 )
 
@@ -49,6 +50,14 @@ func (r *Reply) explain(exit process.Exit) *runtimes.Failure {
 		report = *r.Report
 	}
 	name, now := r.profile.Name, time.Now()
+	switch { // These come first because the words around them may be the model's.
+	case report.Misfit:
+		return receipt.Misfit(name)
+	case report.CalledTool || saysCalledTool.MatchString(exit.Stderr):
+		return &runtimes.Failure{Code: runtimes.RuntimeFailure, Retryable: true, Message: "the model called a tool, and " + name + " is allowed none"}
+	case saysBadSchema.MatchString(exit.Stderr):
+		return runtimes.Failf(runtimes.InvalidRequest, "%s refused the schema; use only the keywords of JSON Schema draft 7", name)
+	}
 	refused := runtimes.Failf(runtimes.AuthenticationFailed, "%s has no credentials that the provider accepts; %s", name, r.profile.Login)
 	if report.Status == http.StatusUnauthorized || report.Status == http.StatusForbidden {
 		return refused
@@ -69,10 +78,6 @@ func (r *Reply) explainOther(report Report, exit process.Exit) *runtimes.Failure
 	name, words := r.profile.Name, report.Text+"\n"+exit.Stderr
 	f := &runtimes.Failure{Code: runtimes.RuntimeFailure}
 	switch status := report.Status; {
-	case report.Misfit:
-		return receipt.Misfit(name)
-	case report.CalledTool || saysCalledTool.MatchString(exit.Stderr):
-		f.Retryable, f.Message = true, "the model called a tool instead of answering, and "+name+" is allowed none"
 	case status < 500 && saysOverflow.MatchString(words):
 		f.Code, f.Cause = runtimes.InvalidRequest, runtimes.CauseOverflow
 		f.Message = fmt.Sprintf("the conversation does not fit the context window of %q; shorten it or use a larger model", r.task.Model)
@@ -96,7 +101,7 @@ func (r *Reply) explainOther(report Report, exit process.Exit) *runtimes.Failure
 	case r.malformed:
 		f.Message = fmt.Sprintf("%s wrote output that is not in its JSON format; install version %s", name, r.profile.Version)
 	default:
-		f.Message = name + " exited before the reply was finished"
+		f.Message = name + " exited without a whole reply"
 	}
 	if report.Status >= 400 && report.Status < 600 {
 		f.Message += fmt.Sprintf(" (HTTP %d)", report.Status)

@@ -69,7 +69,7 @@ func TestOrderOfEvidence(t *testing.T) {
 		{"a limit on stderr before the rest", report(500, ""), "ratelimited", runtimes.RateLimited},
 		{"stderr after output that is not JSON", "Oops\n", "Overloaded", runtimes.ProviderUnavailable},
 		{"another refusal", report(422, ""), "", runtimes.InvalidRequest},
-		{"a stray word", "", "author unknown; OAuth cache warmed; see login.md", runtimes.RuntimeFailure},
+		{"a stray word", "", "author unknown; OAuth cache warmed; see login.md in the temporary directory", runtimes.RuntimeFailure},
 		{"the model's words", `{"type":"result","result":"Invalid API key; rate limit"}`, "", runtimes.RuntimeFailure},
 		{"a malformed line before a result", "{]\n" + `{"type":"result","stop_reason":"end_turn"}`, "", runtimes.RuntimeFailure},
 	} {

@@ -40,6 +40,9 @@ type Reply struct {
 // Structured reports whether the reply has to fit a schema.
 func (r *Reply) Structured() bool { return r.task.Parsed != nil }
 
+// Silent reports whether nothing has been passed to [Reply.Say].
+func (r *Reply) Silent() bool { return r.said.Len() == 0 }
+
 // Say adds to the text. A structured reply is passed on only once it has been checked.
 func (r *Reply) Say(text string) {
 	r.said.WriteString(text)
@@ -95,7 +98,7 @@ func (r *Reply) judge(exit process.Exit) (*runtimes.Result, *runtimes.Failure) {
 		result.Stop = runtimes.StopToolCalls
 		result.Message.ToolCalls = []runtimes.ToolCall{{ID: r.profile.CallID, Name: tool, Args: text}}
 		r.pass(runtimes.DeltaToolCall, text)
-	case r.Structured() || r.said.Len() == 0:
+	case r.Structured() || r.Silent():
 		r.pass(runtimes.DeltaAnswer, text)
 		fallthrough
 	default:

@@ -4,6 +4,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -39,7 +40,8 @@ type Profile struct {
 // A Runtime is a [runtimes.Runtime] that runs a CLI once for each call.
 type Runtime struct {
 	profile Profile
-	program *process.Program
+	// probe is the same program with less patience.
+	program, probe *process.Program
 }
 
 // New checks the configuration. It starts nothing.
@@ -54,7 +56,12 @@ func New(cfg process.Config, profile Profile) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{profile, program}, nil
+	cfg.Timeout = min(cmp.Or(cfg.Timeout, probeTimeout), probeTimeout)
+	probe, err := process.New(cfg, profile.Profile)
+	if err != nil {
+		return nil, err
+	}
+	return &Runtime{profile, program, probe}, nil
 }
 
 // Capabilities implements [runtimes.Runtime].
@@ -100,9 +107,7 @@ func Getenv(r *Runtime, name string) string { return r.program.Getenv(name) }
 // Probe reports whether the CLI runs and, given the arguments of its command for that, whether it
 // is logged in. It is no method, so that the runtimes that embed a [Runtime] do not export it.
 func Probe(ctx context.Context, r *Runtime, loginStatus ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	exit, err := r.program.Run(ctx, &process.Call{Args: []string{"--version"}})
+	exit, err := r.probe.Run(ctx, &process.Call{Args: []string{"--version"}})
 	switch {
 	case err != nil:
 		return err
@@ -111,7 +116,7 @@ func Probe(ctx context.Context, r *Runtime, loginStatus ...string) error {
 	case len(loginStatus) == 0:
 		return nil
 	}
-	if exit, err = r.program.Run(ctx, &process.Call{Args: loginStatus}); err != nil || exit.Code == 0 {
+	if exit, err = r.probe.Run(ctx, &process.Call{Args: loginStatus}); err != nil || exit.Code == 0 {
 		return err
 	}
 	return runtimes.Failf(runtimes.AuthenticationFailed, "%s is not logged in; %s", r.profile.Name, r.profile.Login)
