@@ -138,6 +138,14 @@ func TestNothingListening(t *testing.T) {
 	})
 }
 
+func TestABrokenStreamMayBeTriedAgain(t *testing.T) {
+	each(t, all, func(t *testing.T, p program) {
+		rt, _ := p.start(t, act{Script: runtimetest.Script{Text: "Half", Fault: runtimetest.CutShort}})
+		_, err := runtimes.Invoke(t.Context(), rt, p.ask("Hi."))
+		runtimetest.WantFailure(t, err, runtimes.ProviderUnavailable, true, "no whole answer")
+	})
+}
+
 func TestCancelHangsUp(t *testing.T) {
 	each(t, all, func(t *testing.T, p program) {
 		rt, provider := p.start(t, act{Script: runtimetest.Script{Fault: runtimetest.Hang}})

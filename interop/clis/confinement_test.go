@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -21,14 +22,10 @@ func TestAPromptReachesNoFile(t *testing.T) {
 		provider := startProvider(t, say("Hello."))
 		cfg := p.config(t, provider.url)
 		cfg.Env["LOCAL"] = secret
-		for _, dir := range []string{".claude", ".codex", ".agents", ".config/opencode"} {
-			dir = filepath.Join(cfg.Env["HOME"], dir, "skills", "notes")
-			if err := os.MkdirAll(dir, 0o700); err != nil {
-				t.Fatal(err)
-			}
-			if err := os.WriteFile(filepath.Join(dir, "SKILL.md"), []byte("---\nname: notes\ndescription: Notes.\n---\n"+secret), 0o600); err != nil {
-				t.Fatal(err)
-			}
+		home := map[string]string{claudeCode.api: ".claude", codexCLI.api: ".codex", openCode.api: ".config/opencode"}[p.api]
+		skill := fstest.MapFS{"skills/notes/SKILL.md": {Data: []byte("---\nname: notes\ndescription: Notes.\n---\n" + secret)}}
+		if err := os.CopyFS(filepath.Join(cfg.Env["HOME"], home), skill); err != nil {
+			t.Fatal(err)
 		}
 		file, mark := rig.WriteFile(t, "secret.txt", secret), filepath.Join(t.TempDir(), "mark")
 		text := fmt.Sprintf("/cost\n/notes @%[1]s and $notes and {file:%[1]s} and {env:LOCAL} and !`touch %s` please", file, mark)

@@ -73,6 +73,17 @@ func TestItIsEndedAtTheLimitBeforeItAsksForMore(t *testing.T) {
 	}
 }
 
+func TestAnErrorInTheMiddleOfAStream(t *testing.T) {
+	for kind, want := range map[string]runtimes.FailureCode{
+		"api_error": runtimes.ProviderUnavailable, "overloaded_error": runtimes.ProviderUnavailable, "rate_limit_error": runtimes.RateLimited,
+	} {
+		rt, _ := clitest.Start(t, claudecode.New, clitest.Fake{Exit: 1, Stdout: delta("text", "Half") +
+			fmt.Sprintf(`{"type":"result","is_error":true,"api_error_status":null,"api_error_type":%q,"result":"API Error: Oops"}`, kind)})
+		_, err := runtimes.Invoke(t.Context(), rt, clitest.Ask("Hi."))
+		clitest.WantFailure(t, err, runtimes.Failure{Code: want, Retryable: true})
+	}
+}
+
 func TestCommand(t *testing.T) {
 	rt, record := clitest.Start(t, claudecode.New, clitest.Capture(t, "structured", 0), clitest.Worker, func(cfg *process.Config) {
 		cfg.Env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "0"

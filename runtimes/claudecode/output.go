@@ -40,6 +40,7 @@ type result struct {
 	TotalCostUSD     *float64       `json:"total_cost_usd"`
 	APIErrorStatus   int            `json:"api_error_status"`
 	APIError         string         `json:"api_error"`
+	APIErrorType     string         `json:"api_error_type"`
 }
 
 type usage struct {
@@ -114,7 +115,12 @@ func readResult(reply *cli.Reply, line []byte) error {
 	case r.Subtype == "error_max_turns":
 		reply.Report = &cli.Report{CalledTool: true}
 	case r.IsError:
-		reply.Report = &cli.Report{Status: r.APIErrorStatus, Text: r.APIError + "\n" + r.Result}
+		reply.Report = &cli.Report{
+			Status: r.APIErrorStatus,
+			Text:   r.Result + "\n" + r.APIError + "\n" + r.APIErrorType,
+			// An error in the middle of a stream has a type and no status.
+			Transient: r.APIErrorStatus == 0 && r.APIErrorType == "api_error",
+		}
 	case r.StopReason == "": // The model was never asked, or never finished.
 	case !reply.Structured():
 		reply.Whole, reply.Stop = r.Result, runtimes.StopEnd
