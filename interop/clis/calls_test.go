@@ -134,7 +134,7 @@ func TestUnknownModel(t *testing.T) {
 func TestNothingListening(t *testing.T) {
 	each(t, all, func(t *testing.T, p program) {
 		_, err := runtimes.Invoke(t.Context(), p.runtime(t, p.config(t, "http://"+rig.FreeAddr(t))), p.ask("Hi."))
-		runtimetest.WantFailure(t, err, runtimes.ProviderUnavailable, true, "no whole answer")
+		_ = runtimetest.WantFailure(t, err, runtimes.ProviderUnavailable, true, "no whole answer")
 	})
 }
 
@@ -142,7 +142,7 @@ func TestABrokenStreamMayBeTriedAgain(t *testing.T) {
 	each(t, all, func(t *testing.T, p program) {
 		rt, _ := p.start(t, act{Script: runtimetest.Script{Text: "Half", Fault: runtimetest.CutShort}})
 		_, err := runtimes.Invoke(t.Context(), rt, p.ask("Hi."))
-		runtimetest.WantFailure(t, err, runtimes.ProviderUnavailable, true, "no whole answer")
+		_ = runtimetest.WantFailure(t, err, runtimes.ProviderUnavailable, true, "no whole answer")
 	})
 }
 
@@ -158,7 +158,7 @@ func TestCancelHangsUp(t *testing.T) {
 			cancel()
 		}()
 		_, err := runtimes.Invoke(ctx, rt, p.ask("Hi."))
-		runtimetest.WantFailure(t, err, runtimes.Aborted, false, "")
+		_ = runtimetest.WantFailure(t, err, runtimes.Aborted, false, "")
 		select {
 		case <-provider.hungUp:
 		case <-time.After(rig.Patience):
@@ -200,7 +200,7 @@ func TestProbe(t *testing.T) {
 			for name := range p.env("") {
 				delete(cfg.Env, name)
 			}
-			runtimetest.WantFailure(t, p.runtime(t, cfg).Probe(t.Context()), runtimes.AuthenticationFailed, false, "not logged in")
+			_ = runtimetest.WantFailure(t, p.runtime(t, cfg).Probe(t.Context()), runtimes.AuthenticationFailed, false, "not logged in")
 		}
 	})
 }

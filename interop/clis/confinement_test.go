@@ -61,7 +61,7 @@ func TestAToolCallRunsNothing(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				rt, provider := p.start(t, act{Script: runtimetest.Script{Call: runtimes.ToolCall{Name: name, Args: args}}})
 				_, err := runtimes.Invoke(t.Context(), rt, p.ask("Hi."))
-				runtimetest.WantFailure(t, err, runtimes.RuntimeFailure, true, "called a tool")
+				_ = runtimetest.WantFailure(t, err, runtimes.RuntimeFailure, true, "called a tool")
 				wantConfined(t, provider, mark)
 			})
 		}

@@ -132,5 +132,5 @@ func TestCommandIsNeededAndProbed(t *testing.T) {
 		t.Errorf("got %v, or the program was run", err)
 	}
 	rt, _ = clitest.Start(t, bridge.New, clitest.Fake{}, func(cfg *process.Config) { cfg.Command = []string{"/no/such/program"} })
-	runtimetest.WantFailure(t, rt.Probe(t.Context()), runtimes.ProviderUnavailable, false, "cannot find")
+	_ = runtimetest.WantFailure(t, rt.Probe(t.Context()), runtimes.ProviderUnavailable, false, "cannot find")
 }

@@ -110,7 +110,7 @@ func prepare(task *cli.Task, call *process.Call) error {
 func schemaArgument(task *cli.Task) (string, error) {
 	var schema struct {
 		Draft string         `json:"$schema,omitempty"`
-		Rest  jsontext.Value `json:",embed"`
+		Rest  jsontext.Value `json:",embed"` //nolint:staticcheck // It does not know this option yet.
 	}
 	if task.Parsed.Type != "object" || json.Unmarshal(task.Schema, &schema) != nil {
 		return "", runtimes.Failf(runtimes.InvalidRequest, "Claude Code takes only a schema of the type object, as it makes a tool of it")

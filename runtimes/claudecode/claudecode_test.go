@@ -130,7 +130,7 @@ func TestProbe(t *testing.T) {
 			t.Fatal(err)
 		}
 		if err := rt.Probe(t.Context()); want != "" {
-			runtimetest.WantFailure(t, err, want, false, "Claude Code")
+			_ = runtimetest.WantFailure(t, err, want, false, "Claude Code")
 		} else if err != nil {
 			t.Error(err)
 		}

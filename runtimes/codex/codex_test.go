@@ -71,7 +71,7 @@ func TestOnlyTheLastMessageOfACompletedTurnCounts(t *testing.T) {
 func TestItIsEndedWhenTheModelCallsATool(t *testing.T) {
 	rt, _ := clitest.Start(t, codex.New, clitest.Fake{Hang: true, Stderr: "ERROR codex_core::tools::router: error=unsupported call: exec_command\n"})
 	_, err := runtimes.Invoke(t.Context(), rt, clitest.Ask("Hi."))
-	runtimetest.WantFailure(t, err, runtimes.RuntimeFailure, true, "called a tool")
+	_ = runtimetest.WantFailure(t, err, runtimes.RuntimeFailure, true, "called a tool")
 }
 
 func TestCommand(t *testing.T) {
@@ -116,7 +116,7 @@ func TestSchemaMustBeStrict(t *testing.T) {
 	} {
 		rt, record := clitest.Start(t, codex.New, clitest.Fake{})
 		_, err := runtimes.Invoke(t.Context(), rt, clitest.Select(schema))
-		runtimetest.WantFailure(t, err, runtimes.InvalidRequest, false, says)
+		_ = runtimetest.WantFailure(t, err, runtimes.InvalidRequest, false, says)
 		if record.Args() != "" {
 			t.Errorf("the CLI was run for %s", schema)
 		}

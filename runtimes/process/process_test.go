@@ -128,7 +128,7 @@ func TestFindingTheProgram(t *testing.T) {
 		}
 	}
 	_, _, err := run(t.Context(), t, shell(":"), &process.Call{Args: []string{strings.Repeat("x", 8<<20)}})
-	runtimetest.WantFailure(t, err, runtimes.InvalidRequest, false, "too large")
+	_ = runtimetest.WantFailure(t, err, runtimes.InvalidRequest, false, "too large")
 }
 
 func TestBadConfig(t *testing.T) {
@@ -174,7 +174,7 @@ func TestDeadline(t *testing.T) {
 	cfg := shell("sleep 1000")
 	cfg.Timeout = 20 * time.Millisecond
 	_, _, err := run(t.Context(), t, cfg, &process.Call{Stdin: make([]byte, 1<<20)})
-	runtimetest.WantFailure(t, err, runtimes.ProviderUnavailable, true, "did not finish in 20ms")
+	_ = runtimetest.WantFailure(t, err, runtimes.ProviderUnavailable, true, "did not finish in 20ms")
 }
 
 func TestRetrying(t *testing.T) {
@@ -205,7 +205,7 @@ func TestOutputIsBounded(t *testing.T) {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			_, _, err := run(t.Context(), t, shell(script), &process.Call{Stdout: func([]byte) error { return nil }})
-			runtimetest.WantFailure(t, err, runtimes.RuntimeFailure, false, "too large")
+			_ = runtimetest.WantFailure(t, err, runtimes.RuntimeFailure, false, "too large")
 			if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 3*process.MaxLineBytes {
 				t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
 			}

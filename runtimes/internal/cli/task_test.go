@@ -45,7 +45,7 @@ func TestRefusedBeforeAnythingRuns(t *testing.T) {
 			req := clitest.Select(clitest.Schema)
 			change(req)
 			_, err := runtimes.Invoke(t.Context(), rt, req)
-			runtimetest.WantFailure(t, err, runtimes.InvalidRequest, false, says)
+			_ = runtimetest.WantFailure(t, err, runtimes.InvalidRequest, false, says)
 			if record.Args() != "" {
 				t.Error("the CLI was run")
 			}
