@@ -46,21 +46,28 @@ func (p Provider) Facts(model string) ModelFacts {
 	}
 	found := p.Lookup(model)
 	return ModelFacts{
-		ContextWindow:   cmp.Or(given.ContextWindow, found.ContextWindow),
-		MaxOutputTokens: cmp.Or(given.MaxOutputTokens, found.MaxOutputTokens),
-		Price:           cmp.Or(given.Price, found.Price),
-		Vision:          given.Vision || found.Vision,
+		ContextWindow:    cmp.Or(given.ContextWindow, found.ContextWindow),
+		MaxOutputTokens:  cmp.Or(given.MaxOutputTokens, found.MaxOutputTokens),
+		SafeOutputTokens: cmp.Or(given.SafeOutputTokens, given.MaxOutputTokens, found.SafeOutputTokens),
+		Price:            cmp.Or(given.Price, found.Price),
+		Vision:           given.Vision || found.Vision && !given.TextOnly,
 	}
 }
 
 // ModelFacts is what is known about a model. Zero means unknown.
 type ModelFacts struct {
-	ContextWindow   int    `json:"context_window,omitzero"`
-	MaxOutputTokens int    `json:"max_output_tokens,omitzero"`
-	Price           *Price `json:"price,omitzero"`
+	ContextWindow   int `json:"context_window,omitzero"`
+	MaxOutputTokens int `json:"max_output_tokens,omitzero"`
+	// SafeOutputTokens is a limit that the model is known to accept, for a caller that must name one.
+	// The model may take more. Any other caller does better to send none: a provider counts the
+	// limit against the window and the rate limit.
+	SafeOutputTokens int    `json:"safe_output_tokens,omitzero"`
+	Price            *Price `json:"price,omitzero"`
 	// Vision means that the model can see images. One not known to is never sent any, since some
 	// servers drop them without a word.
 	Vision bool `json:"vision,omitzero"`
+	// TextOnly, in [Provider.Models], overrides a lookup that says the model can see.
+	TextOnly bool `json:"text_only,omitzero"`
 }
 
 // A Price is in USD per million tokens. A nil rate is unknown, which is not the same as free.

@@ -128,7 +128,7 @@ func checkWorkersHalf(t *testing.T, c *config.Config, dir string) {
 			Headers: map[string]string{"X-Token": "Bearer ${hunter2}", "X-Version": "1.10"},
 			Timeout: 90 * time.Second, LimitField: "max_completion_tokens",
 			Models: map[string]runtimes.ModelFacts{"qwen3:0.6b": {
-				ContextWindow: 128000, MaxOutputTokens: 8192,
+				TextOnly: true, ContextWindow: 128000, MaxOutputTokens: 8192,
 				Price: &runtimes.Price{Input: new(1.0), Output: new(4.0), CacheRead: new(0.0), CacheCreation: new(1.25)},
 			}},
 		},

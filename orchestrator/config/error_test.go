@@ -100,6 +100,9 @@ func TestLoadRefuses(t *testing.T) {
 		{"providers:\n  openai:\n    base_url: ${URL:-hunter2}", "3: providers.openai.base_url: write a variable as ${NAME}"},
 		{"providers: {openai: {headers: {Bearer hunter2}}}", "1: providers.openai.headers.Bearer…: the name"},
 		{"providers: {openai: {headers: {A: Bearer\u00a0hunter2}}}", "1: providers.openai.headers.A: has a no-break space"},
+		{"providers: {openai: {env: {A: b}}}", "1: providers.openai.env: has no use with api: openai-chat"},
+		{"providers: {p: {api: process}}", "1: providers.p.command: is required"},
+		{"providers: {p: {preset: olama}}", "1: providers.p.preset: must be one of anthropic, azure"},
 		{"providers: {openai: {timeout: 30}}", "1: providers.openai.timeout: must be a duration with a unit"},
 		{agent + "    think_level: loud", "4: agents.main.think_level: must be one of off, minimal"},
 		{"providers: {openai: {models: {m: {price: {input: -1}}}}}", "1: providers.openai.models.m.price.input: must be a number"},
@@ -154,6 +157,7 @@ func TestOnlyTheWorkersHalfNeedsTheEnvironment(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, tt := range []struct{ text, want string }{
 		{"providers:\n  openai:\n    base_url: ${URL}/v1", "3: providers.openai.base_url: the environment variable URL is not set"},
+		{"providers:\n  codex:\n    env: {A: '${A}'}", "3: providers.codex.env.A: the environment variable A is not set"},
 		{"providers:\n  openai:\n    base_url: ${BLANK}", "3: providers.openai.base_url: ${BLANK} is set, but empty"},
 		{"providers:\n  openai:\n    base_url: ${TOKEN}", "3: providers.openai.base_url: "},
 		{"providers:\n  openai:\n    headers:\n      Z: ${A}\n      B: ${B}", "4: providers.openai.headers.Z: the environment variable A is not set"},

@@ -16,17 +16,18 @@ const maxPrice = 1e6
 
 var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 
-// A provider is an entry of providers, with its address and headers not yet expanded.
+// A provider is an entry of providers, with its address, headers and env not yet expanded.
 type provider struct {
 	name    string
 	source  value
 	config  profile.Config
 	baseURL template
 	headers map[string]template
+	env     map[string]template
 }
 
-// Providers returns the file's providers by name, with ${VAR} expanded in their addresses and
-// headers. A preset that the file does not mention is not among them.
+// Providers returns the file's providers by name, with ${VAR} expanded in their addresses,
+// headers and env. A preset that the file does not mention is not among them.
 func (c *Config) Providers() (map[string]profile.Config, error) {
 	configs := make(map[string]profile.Config, len(c.providers))
 	for _, p := range c.providers {
@@ -41,6 +42,9 @@ func (c *Config) Providers() (map[string]profile.Config, error) {
 		if p.config.Headers, err = expandAll(p.headers, c.getenv); err != nil {
 			return nil, err
 		}
+		if p.config.Env, err = expandAll(p.env, c.getenv); err != nil {
+			return nil, err
+		}
 		if err := p.check(); err != nil {
 			return nil, err
 		}
@@ -52,6 +56,7 @@ func (c *Config) Providers() (map[string]profile.Config, error) {
 func (c *Config) addProvider(name string, v value) error {
 	p := provider{name: name, source: v}
 	err := v.decode(keys{
+		"preset":                 into(&p.config.Preset, value.word),
 		"api":                    into(&p.config.API, value.word),
 		"base_url":               into(&p.baseURL, value.address),
 		"api_key_env":            into(&p.config.APIKeyEnv, value.word),
@@ -59,11 +64,17 @@ func (c *Config) addProvider(name string, v value) error {
 		"headers":                into(&p.headers, mapOf(checkHeaderName, value.header)),
 		"timeout":                into(&p.config.Timeout, value.duration),
 		"limit_field":            into(&p.config.LimitField, value.word),
+		"reasoning_field":        into(&p.config.ReasoningField, value.word),
+		"prompt_cache":           into(&p.config.NoPromptCache, value.negated),
+		"command":                into(&p.config.Command, c.argv),
+		"cwd":                    into(&p.config.Dir, c.path),
+		"env":                    into(&p.env, mapOf(checkEnvName, value.template)),
+		"structured_output":      into(&p.config.StructuredOutput, value.word),
 		"extra_body":             into(&p.config.ExtraBody, value.extraBody),
 		"allow_unenforced_limit": into(&p.config.AllowUnenforcedLimit, value.boolean),
 		"file":                   into(&p.config.File, c.path),
 		"models":                 into(&p.config.Models, mapOf(checkModelName, value.modelFacts)),
-	}, "limits", "command", "cwd", "env", "structured_output")
+	}, "limits")
 	if err != nil {
 		return err
 	}
@@ -76,11 +87,16 @@ func (p provider) draft() provider {
 	if p.config.BaseURL = p.baseURL.text; variable.MatchString(p.baseURL.text) {
 		p.config.BaseURL = "https://unexpanded.invalid"
 	}
-	p.config.Headers = make(map[string]string, len(p.headers))
-	for name, header := range p.headers {
-		p.config.Headers[name] = header.text
-	}
+	p.config.Headers, p.config.Env = unexpanded(p.headers), unexpanded(p.env)
 	return p
+}
+
+func unexpanded(templates map[string]template) map[string]string {
+	texts := make(map[string]string, len(templates))
+	for name, t := range templates {
+		texts[name] = t.text
+	}
+	return texts
 }
 
 // check gives the line of a field that the profile refuses.
@@ -122,13 +138,23 @@ func (v value) header() (template, error) {
 	return v.template()
 }
 
+// negated reads a switch that is on unless the file turns it off.
+func (v value) negated() (bool, error) {
+	on, err := v.boolean()
+	return !on, err
+}
+
 func (v value) modelFacts() (facts runtimes.ModelFacts, err error) {
+	var vision *bool
 	err = v.decode(keys{
 		"context_window":    into(&facts.ContextWindow, value.limit),
 		"max_output_tokens": into(&facts.MaxOutputTokens, value.limit),
 		"price":             into(&facts.Price, optional(value.price)),
-		"vision":            into(&facts.Vision, value.boolean),
+		"vision":            into(&vision, optional(value.boolean)),
 	})
+	if vision != nil {
+		facts.Vision, facts.TextOnly = *vision, !*vision
+	}
 	return facts, err
 }
 

@@ -40,6 +40,7 @@ type Runtime struct {
 	mu       sync.Mutex
 	steps    []Step
 	requests []runtimes.Request
+	batches  int
 }
 
 // New returns a runtime that will take the steps in order.
@@ -63,9 +64,14 @@ func (r *Runtime) Requests() []runtimes.Request {
 // BeforeSend is not called. A call that is already cancelled is not recorded and takes no step.
 func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(runtimes.Delta)) (*runtimes.Result, error) {
 	if ctx.Err() != nil {
-		return nil, aborted()
+		return nil, runtimes.Cancelled()
 	}
+	if err := req.Check(); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
 	step, number := r.take(*req)
+	r.mu.Unlock()
 	message := step.Result.Message
 	for _, whole := range []runtimes.Delta{{Text: message.Reasoning, Kind: runtimes.DeltaReasoning}, {Text: message.Content.String()}} {
 		for word := range strings.SplitAfterSeq(whole.Text, " ") {
@@ -73,33 +79,41 @@ func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(r
 				emit(runtimes.Delta{Text: word, Kind: whole.Kind})
 			}
 			if ctx.Err() != nil {
-				return nil, aborted()
+				return nil, runtimes.Cancelled()
 			}
 		}
 	}
-	if step.Err != nil {
-		return nil, step.Err
+	return step.answer(req, number)
+}
+
+func (s Step) answer(req *runtimes.Request, number int) (*runtimes.Result, error) {
+	if s.Err != nil {
+		return nil, s.Err
 	}
-	return complete(step.Result, req.Model, number), nil
+	result := complete(s.Result, req.Model, number)
+	if err := req.CheckOutput(result); err != nil {
+		return nil, err
+	}
+	return result, nil
 }
 
 // Capabilities lets the runtime stand in for any other, under a contract too.
 func (*Runtime) Capabilities() runtimes.Capabilities {
-	return runtimes.Capabilities{OutputLimit: runtimes.Native}
+	return runtimes.Capabilities{
+		OutputLimit: runtimes.Native, StructuredTools: runtimes.Native, MaxBatchSize: MaxBatchSize,
+		FreeToolChoice: true, Streaming: true, Images: true, Abort: true, Usage: true,
+	}
 }
 
-// take records a request, and returns its step and its number, counting from 1.
+// take records a request, and returns its step and its number, counting from 1. The caller holds
+// the lock.
 func (r *Runtime) take(req runtimes.Request) (Step, int) {
 	// The caller may reuse its slices for the next turn.
 	req.Messages, req.Tools = slices.Clone(req.Messages), slices.Clone(req.Tools)
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.requests = append(r.requests, req)
 	number := len(r.requests)
 	if len(r.steps) == 0 {
-		message := fmt.Sprintf("the fake runtime has no step left for request %d", number)
-		return Fail(&runtimes.Failure{Code: runtimes.RuntimeFailure, Message: message}), number
+		return Fail(runtimes.Failf(runtimes.RuntimeFailure, "the fake runtime has no step left for request %d", number)), number
 	}
 	step := r.steps[0]
 	r.steps = r.steps[1:]
@@ -127,8 +141,4 @@ func complete(result runtimes.Result, model string, number int) *runtimes.Result
 		result.ModelSource = runtimes.ModelReported
 	}
 	return &result
-}
-
-func aborted() error {
-	return &runtimes.Failure{Code: runtimes.Aborted, Message: "the model call was cancelled"}
 }

@@ -4,24 +4,20 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/internal/httpapi"
 )
 
 // A chunk is one event of a stream, or the whole reply of a server that does not stream.
 type chunk struct {
-	Object  string         `json:"object"`
-	Model   string         `json:"model"`
-	Choices []choice       `json:"choices"`
-	Usage   *usage         `json:"usage"`
-	Error   jsontext.Value `json:"error"`
-}
-
-func (c *chunk) failed() bool {
-	switch string(c.Error) {
-	case "", "null", "false", `""`, "{}":
-		return c.Object == "error"
-	}
-	return true
+	Object  string               `json:"object"`
+	Model   string               `json:"model"`
+	Choices httpapi.List[choice] `json:"choices"`
+	Usage   *usage               `json:"usage"`
+	Error   jsontext.Value       `json:"error"`
+	Groq    struct {
+		Usage *usage         `json:"usage"`
+		Error jsontext.Value `json:"error"`
+	} `json:"x_groq"`
 }
 
 type choice struct {
@@ -32,11 +28,24 @@ type choice struct {
 }
 
 type delta struct {
-	Content          content    `json:"content"`
-	ReasoningContent string     `json:"reasoning_content"`
-	Reasoning        string     `json:"reasoning"`
-	Refusal          string     `json:"refusal"`
-	ToolCalls        []fragment `json:"tool_calls"`
+	Content          content                `json:"content"`
+	ReasoningContent string                 `json:"reasoning_content"`
+	Reasoning        string                 `json:"reasoning"`
+	ReasoningDetails httpapi.List[detail]   `json:"reasoning_details"`
+	Refusal          string                 `json:"refusal"`
+	ToolCalls        httpapi.List[fragment] `json:"tool_calls"`
+}
+
+// A detail is a block of OpenRouter's reasoning_details, or a piece of one.
+type detail struct {
+	Type      string `json:"type"`
+	ID        string `json:"id,omitzero"`
+	Format    string `json:"format,omitzero"`
+	Index     int    `json:"index"`
+	Text      string `json:"text,omitzero"`
+	Summary   string `json:"summary,omitzero"`
+	Data      string `json:"data,omitzero"`
+	Signature string `json:"signature,omitzero"`
 }
 
 // A fragment is a piece of a tool call.
@@ -44,8 +53,8 @@ type fragment struct {
 	Index    *int   `json:"index"`
 	ID       string `json:"id"`
 	Function struct {
-		Name      string    `json:"name"`
-		Arguments arguments `json:"arguments"`
+		Name      string            `json:"name"`
+		Arguments httpapi.Arguments `json:"arguments"`
 	} `json:"function"`
 	ExtraContent jsontext.Value `json:"extra_content"`
 }
@@ -57,27 +66,15 @@ func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if dec.PeekKind() != '[' {
 		return json.UnmarshalDecode(dec, (*string)(c))
 	}
-	var parts []struct {
+	var parts httpapi.List[struct {
 		Text string `json:"text"`
-	}
+	}]
 	err := json.UnmarshalDecode(dec, &parts)
 	var text []byte
 	for _, part := range parts {
 		text = append(text, part.Text...)
 	}
 	*c = content(text)
-	return err
-}
-
-// arguments is JSON in a string, which some servers send without the string.
-type arguments string
-
-func (a *arguments) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if dec.PeekKind() != '{' {
-		return json.UnmarshalDecode(dec, (*string)(a))
-	}
-	value, err := dec.ReadValue()
-	*a = arguments(validText(value))
 	return err
 }
 
@@ -93,23 +90,16 @@ type usage struct {
 	CompletionDetails struct {
 		Reasoning float64 `json:"reasoning_tokens"`
 	} `json:"completion_tokens_details"`
+	Cost jsontext.Value `json:"cost"`
 }
 
-// counts keeps each part within its whole, so that no report can credit a budget.
-func (u *usage) counts() runtimes.Usage {
-	const most = 1 << 30
-	clamp := func(n float64, limit int) int { return int(min(max(n, 0), float64(limit))) }
-
-	prompt := clamp(u.Prompt, most)
-	read := clamp(max(u.PromptDetails.Cached, u.CacheHit), prompt)
-	written := clamp(u.PromptDetails.Written, prompt-read)
-	// Some servers count reasoning in the total only, though they bill it as output.
-	output := clamp(max(u.Completion, u.Total-float64(prompt)), most)
-	return runtimes.Usage{
-		Input:         prompt - read - written,
-		Output:        output,
-		CacheRead:     read,
-		CacheCreation: written,
-		Reasoning:     clamp(u.CompletionDetails.Reasoning, output),
+func (u *usage) tokens() httpapi.Tokens {
+	return httpapi.Tokens{
+		Prompt:     u.Prompt,
+		CacheRead:  max(u.PromptDetails.Cached, u.CacheHit),
+		CacheWrite: u.PromptDetails.Written,
+		// Some servers count reasoning in the total only, though they bill it as output.
+		Output:    max(u.Completion, u.Total-max(u.Prompt, 0)),
+		Reasoning: u.CompletionDetails.Reasoning,
 	}
 }

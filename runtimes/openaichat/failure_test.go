@@ -2,7 +2,6 @@ package openaichat
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/endpoint"
+	"github.com/flowfleet/flowfleet/runtimes/runtimetest"
 )
 
 const (
@@ -38,12 +39,18 @@ var failures = map[string]struct {
 	"overflow":         {400, `{"object":"error","message":"This model's maximum context length is 8 tokens"}`, runtimes.InvalidRequest, final, "does not fit the context window"},
 	"overflow as 500":  {500, `{"error":{"message":"Context size has been exceeded."}}`, runtimes.InvalidRequest, final, "does not fit the context window"},
 	"bad request":      {422, `{"detail":[{"msg":"bad seed"}]}`, runtimes.InvalidRequest, final, "bad seed"},
+	"no deployment":    {404, `{"error":{"code":"DeploymentNotFound"}}`, runtimes.InvalidRequest, final, `has no model "m1"`},
+	"moderation":       {403, `{"error":{"message":"Your input was flagged"}}`, runtimes.InvalidRequest, final, "refused the request"},
+	"botched call":     {400, `{"error":{"type":"invalid_request_error","code":"tool_use_failed"}}`, runtimes.RuntimeFailure, retry, "could not parse"},
+	"wait in the text": {429, `[{"error":{"message":"Please retry in 34.5s."}}]`, runtimes.RateLimited, retry, "try again in 34.5s"},
 	"request timeout":  {408, ``, runtimes.ProviderUnavailable, retry, "HTTP 408"},
 	"proxy page":       {502, "<html>\r\n\x1b[1m" + strings.Repeat("Bad gateway\n", 60), runtimes.ProviderUnavailable, retry, "…)"},
 
 	"error in a chunk":  {200, say("a") + event(`{"error":{"code":429,"message":"Slow down"}}`) + done, runtimes.RateLimited, retry, "(Slow down)"},
 	"error in a choice": {200, event(`{"choices":[{"error":{"code":502,"message":"Upstream died"}}]}`) + done, runtimes.ProviderUnavailable, retry, "(Upstream died)"},
 	"error as a reason": {200, say("a") + finish("error") + done, runtimes.ProviderUnavailable, retry, "finish_reason is error"},
+	"unknown reason":    {200, say("a") + finish("repetition") + done, runtimes.RuntimeFailure, final, "does not show it to be whole (repetition)"},
+	"malformed call":    {200, finish("function_call_filter: MALFORMED_FUNCTION_CALL") + done, runtimes.RuntimeFailure, retry, "malformed reply"},
 	"error field":       {200, `error: {"code":400,"message":"the request exceeds the available context size"}` + "\n\n" + done, runtimes.InvalidRequest, final, "does not fit"},
 	"error event":       {200, "event: error\n" + event(`{"message":"Overloaded"}`) + done, runtimes.ProviderUnavailable, retry, "(Overloaded)"},
 	"error unframed":    {200, say("a") + `{"error":"runner crashed"}`, runtimes.ProviderUnavailable, retry, "(runner crashed)"},
@@ -59,21 +66,12 @@ var failures = map[string]struct {
 	"other JSON":        {200, `{"status":"ok"}`, runtimes.RuntimeFailure, final, "did not answer as a Chat Completions server"},
 }
 
-func wantFailure(t *testing.T, err error, code runtimes.FailureCode, retryable bool, says string) {
-	t.Helper()
-	f, ok := errors.AsType[*runtimes.Failure](err)
-	if !ok || f.Code != code || f.Retryable != retryable || !strings.Contains(f.Message, says) {
-		t.Fatalf("got %#v, want %s (retryable: %t) saying %q", err, code, retryable, says)
-	}
-	if strings.ContainsAny(f.Message, "\r\n\x1b") || len(f.Message) > 600 {
-		t.Errorf("not one short line: %q", f.Message)
-	}
-}
+var wantFailure = runtimetest.WantFailure
 
 func TestFailures(t *testing.T) {
 	for name, tt := range failures {
 		t.Run(name, func(t *testing.T) {
-			rt := serve(t, Config{Hints: Hints{Model: "pull {model}"}}, func(w http.ResponseWriter, _ *http.Request) {
+			rt := serve(t, Config{Hints: endpoint.Hints{Model: "pull {model}"}}, func(w http.ResponseWriter, _ *http.Request) {
 				w.WriteHeader(tt.status)
 				fmt.Fprint(w, tt.body)
 			})
@@ -142,7 +140,7 @@ func TestUnreachableServers(t *testing.T) {
 	wantFailure(t, invoke(t, rt), runtimes.ProviderUnavailable, final, "does not speak TLS")
 
 	plain.Close()
-	rt = newRuntime(t, Config{BaseURL: plain.URL, Hints: Hints{Address: "start it"}})
+	rt = newRuntime(t, Config{BaseURL: plain.URL, Hints: endpoint.Hints{Address: "start it"}})
 	wantFailure(t, invoke(t, rt), runtimes.ProviderUnavailable, retry, "cannot connect to "+plain.URL+"; start it")
 
 	selfSigned := httptest.NewUnstartedServer(http.NotFoundHandler())

@@ -3,21 +3,24 @@ package openaichat
 import (
 	"encoding/base64"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/internal/httpapi"
 )
 
-// Every call writes the whole conversation again, which by reflection was the largest cost of a
-// long one. So messages, unlike the rest of a request, are appended directly.
+// A writer appends messages directly. Every call writes the whole conversation again, which by
+// reflection was the largest cost of a long one.
+type writer struct {
+	*Dialect
+	req *httpapi.Draft
+}
 
 // appendMessages shows the images in tools' results as the user's, since the API has no place for
 // them in a result. They come after the last result of the batch, as nothing may stand between those.
-func appendMessages(b []byte, messages []runtimes.Message) []byte {
+func (w writer) appendMessages(b []byte, messages []runtimes.Message) []byte {
 	var shown runtimes.Content
 	return appendList(b, messages, func(b []byte, i int) []byte {
 		m := &messages[i]
-		b = appendMessage(b, m)
+		b = w.appendMessage(b, m)
 		if m.Role != runtimes.RoleTool {
 			return b
 		}
@@ -27,51 +30,68 @@ func appendMessages(b []byte, messages []runtimes.Message) []byte {
 			}
 		}
 		if last := i+1 == len(messages) || messages[i+1].Role != runtimes.RoleTool; last && shown != nil {
-			b, shown = appendMessage(append(b, ','), &runtimes.Message{Role: runtimes.RoleUser, Content: shown}), nil
+			b, shown = w.appendMessage(append(b, ','), &runtimes.Message{Role: runtimes.RoleUser, Content: shown}), nil
 		}
 		return b
 	})
 }
 
-// appendMessage leaves reasoning out, since several servers refuse a message that has it.
-func appendMessage(b []byte, m *runtimes.Message) []byte {
-	b = appendString(b, `{"role":`, string(m.Role))
+func (w writer) appendMessage(b []byte, m *runtimes.Message) []byte {
+	b = httpapi.AppendString(b, `{"role":`, string(m.Role))
 	if m.Role == runtimes.RoleUser && m.Content.Images() > 0 {
 		b = appendList(append(b, `,"content":`...), m.Content, func(b []byte, i int) []byte { return appendPart(b, &m.Content[i]) })
 	} else if text := m.Content.String(); text != "" || len(m.ToolCalls) == 0 { // required, unless there are tool calls
-		b = appendString(b, `,"content":`, text)
+		b = httpapi.AppendString(b, `,"content":`, text)
 	}
 	if len(m.ToolCalls) > 0 {
-		b = appendList(append(b, `,"tool_calls":`...), m.ToolCalls, func(b []byte, i int) []byte { return appendToolCall(b, &m.ToolCalls[i]) })
+		b = appendList(append(b, `,"tool_calls":`...), m.ToolCalls, func(b []byte, i int) []byte { return w.appendToolCall(b, m, i) })
+	}
+	if m.Role == runtimes.RoleAssistant {
+		b = w.appendReasoning(b, m)
 	}
 	if m.ToolCallID != "" {
-		b = appendString(b, `,"tool_call_id":`, m.ToolCallID)
+		b = httpapi.AppendString(b, `,"tool_call_id":`, m.ToolCallID)
 	}
 	return append(b, '}')
 }
 
 func appendPart(b []byte, part *runtimes.Part) []byte {
 	if part.Type != runtimes.PartImage {
-		return append(appendString(b, `{"type":"text","text":`, part.Text), '}')
+		return append(httpapi.AppendString(b, `{"type":"text","text":`, part.Text), '}')
 	}
-	b = appendString(b, `{"type":"image_url","image_url":{"url":`, "data:"+part.MediaType+";base64,")
+	b = httpapi.AppendString(b, `{"type":"image_url","image_url":{"url":`, "data:"+part.MediaType+";base64,")
 	b = base64.StdEncoding.AppendEncode(b[:len(b)-1], part.Data) // inside the string, and needing no escapes
 	return append(b, `"}}`...)
 }
 
-func appendToolCall(b []byte, call *runtimes.ToolCall) []byte {
-	// Servers parse the arguments of past calls, and would refuse every later turn of a session
-	// over one that a model botched.
-	args := call.Args
-	if scratch := b[len(b):]; !isObject(append(scratch, args...)) {
-		args = "{}"
+func (w writer) appendReasoning(b []byte, m *runtimes.Message) []byte {
+	var own string
+	if m.Origin == w.req.Origin {
+		own = m.Reasoning
 	}
-	b = appendString(b, `{"id":`, call.ID)
-	b = appendString(b, `,"type":"function","function":{"name":`, call.Name)
-	b = appendString(b, `,"arguments":`, args)
+	switch {
+	case w.ReasoningField == ReasoningContent:
+		return httpapi.AppendString(b, `,"reasoning_content":`, own)
+	case w.ReasoningField == Reasoning && own != "":
+		return httpapi.AppendString(b, `,"reasoning":`, own)
+	case w.ReasoningField == ReasoningDetails:
+		if blocks := w.req.Thoughts(m); blocks != nil {
+			return appendList(append(b, `,"reasoning_details":`...), blocks, func(b []byte, i int) []byte { return append(b, blocks[i]...) })
+		}
+	}
+	return b
+}
+
+func (w writer) appendToolCall(b []byte, m *runtimes.Message, i int) []byte {
+	call := &m.ToolCalls[i]
+	b = httpapi.AppendString(b, `{"id":`, call.ID)
+	b = httpapi.AppendString(b, `,"type":"function","function":{"name":`, call.Name)
+	b = httpapi.AppendString(b, `,"arguments":`, string(httpapi.Args(call)))
 	b = append(b, '}')
-	if call.Opaque != "" && isObject([]byte(call.Opaque)) {
+	if m.Origin == w.req.Origin && call.Opaque != "" && httpapi.IsObject([]byte(call.Opaque)) {
 		b = append(append(b, `,"extra_content":`...), call.Opaque...)
+	} else if i == 0 && len(w.StandInSignature) > 0 { // only the first of a message is ever signed
+		b = append(append(b, `,"extra_content":`...), w.StandInSignature...)
 	}
 	return append(b, '}')
 }
@@ -86,28 +106,3 @@ func appendList[T any](b []byte, items []T, appendItem func(b []byte, i int) []b
 	}
 	return append(b, ']')
 }
-
-func appendString(b []byte, prefix, text string) []byte {
-	b, _ = jsontext.AppendQuote(append(b, prefix...), text) // the error says that it mended invalid UTF-8
-	return b
-}
-
-// sizeHint is usually enough room for the messages as JSON.
-func sizeHint(messages []runtimes.Message) int {
-	const framing = 64
-	size := framing
-	for i := range messages {
-		size += framing + len(messages[i].ToolCallID)
-		for _, part := range messages[i].Content {
-			size += len(part.Text) + base64.StdEncoding.EncodedLen(len(part.Data))
-		}
-		for _, call := range messages[i].ToolCalls {
-			size += framing + len(call.ID) + len(call.Name) + len(call.Args) + len(call.Opaque)
-		}
-	}
-	return size + size/8 // for escapes
-}
-
-func isObject(v jsontext.Value) bool { return v.Kind() == '{' && v.IsValid(allowDuplicates) }
-
-var allowDuplicates = jsontext.AllowDuplicateNames(true)

@@ -1,46 +1,67 @@
 package openaichat
 
 import (
-	"maps"
+	"slices"
+	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/internal/httpapi"
 )
-
-// lenient turns invalid UTF-8 and lone surrogates into U+FFFD, in both directions: one bad byte
-// in a tool's output or a model's reply must not cost the call.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // settings is a request without its messages.
 type settings struct {
-	Model               string   `json:"model"`
-	Tools               []tool   `json:"tools,omitzero"`
-	MaxTokens           int      `json:"max_tokens,omitzero"`
-	MaxCompletionTokens int      `json:"max_completion_tokens,omitzero"`
-	Temperature         *float64 `json:"temperature,omitzero"`
-	TopP                *float64 `json:"top_p,omitzero"`
-	Stop                []string `json:"stop,omitempty"`
-	Seed                *int64   `json:"seed,omitzero"`
-	ReasoningEffort     string   `json:"reasoning_effort,omitzero"`
-	Stream              bool     `json:"stream"`
-	StreamOptions       struct {
+	Model               string         `json:"model"`
+	Tools               []tool         `json:"tools,omitzero"`
+	ToolChoice          jsontext.Value `json:"tool_choice,omitzero"`
+	ResponseFormat      responseFormat `json:"response_format,omitzero"`
+	MaxTokens           int            `json:"max_tokens,omitzero"`
+	MaxCompletionTokens int            `json:"max_completion_tokens,omitzero"`
+	Temperature         *float64       `json:"temperature,omitzero"`
+	TopP                *float64       `json:"top_p,omitzero"`
+	Stop                []string       `json:"stop,omitempty"`
+	Seed                *int64         `json:"seed,omitzero"`
+	ReasoningEffort     string         `json:"reasoning_effort,omitzero"`
+	Reasoning           struct {
+		Effort string `json:"effort"`
+	} `json:"reasoning,omitzero"`
+	Thinking      typed         `json:"thinking,omitzero"`
+	Template      *templateArgs `json:"chat_template_kwargs,omitzero"`
+	CacheControl  typed         `json:"cache_control,omitzero"`
+	Stream        bool          `json:"stream"`
+	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
 }
 
-type tool struct {
-	Type     string `json:"type"`
-	Function struct {
-		Name        string         `json:"name"`
-		Description string         `json:"description,omitzero"`
-		Parameters  jsontext.Value `json:"parameters"`
-	} `json:"function"`
+type typed struct {
+	Type string `json:"type"`
 }
 
-func encodeRequest(req *runtimes.Request, limitField LimitField, extra map[string]jsontext.Value) ([]byte, error) {
-	body := settings{
+type templateArgs struct {
+	EnableThinking  bool   `json:"enable_thinking"`
+	ReasoningEffort string `json:"reasoning_effort,omitzero"`
+}
+
+type responseFormat struct {
+	Type       string               `json:"type"`
+	JSONSchema httpapi.OutputFormat `json:"json_schema,omitzero"`
+}
+
+type tool struct {
+	Type     string   `json:"type"`
+	Function function `json:"function"`
+}
+
+type function struct {
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitzero"`
+	Parameters  jsontext.Value `json:"parameters"`
+}
+
+func (d *Dialect) encode(req *httpapi.Draft) ([]byte, error) {
+	s := settings{
 		Model:       req.Model,
 		Temperature: req.Sampling.Temperature,
 		TopP:        req.Sampling.TopP,
@@ -48,47 +69,81 @@ func encodeRequest(req *runtimes.Request, limitField LimitField, extra map[strin
 		Seed:        req.Sampling.Seed,
 		Stream:      true,
 	}
-	body.StreamOptions.IncludeUsage = true
-	if body.ReasoningEffort = req.ThinkLevel; req.ThinkLevel == "off" {
-		body.ReasoningEffort = "none"
-	}
-	if limitField == MaxCompletionTokens {
-		body.MaxCompletionTokens = req.MaxOutputTokens
+	s.StreamOptions.IncludeUsage = true
+	if d.LimitField == MaxCompletionTokens {
+		s.MaxCompletionTokens = req.MaxOutputTokens
 	} else {
-		body.MaxTokens = req.MaxOutputTokens
+		s.MaxTokens = req.MaxOutputTokens
 	}
-	for _, t := range req.Tools {
-		body.Tools = append(body.Tools, newTool(t))
+	if d.NoSeed && s.Seed != nil {
+		s.Seed = nil
+		req.Warnf("the seed was not sent: the server takes none")
 	}
-	head, err := json.Marshal(&body, lenient)
-	if err == nil && len(extra) > 0 {
-		head, err = overlay(head, extra)
+	if req.Cache && d.CachePrefix != "" && strings.HasPrefix(req.Model, d.CachePrefix) {
+		s.CacheControl.Type = "ephemeral"
 	}
+	s.setThinking(req, d.Thinking)
+	s.setTools(req, d.ToolChoice)
+
+	messages := req.Messages
+	if d.PlainIDs {
+		messages = req.WithPlainIDs()
+	}
+	if len(req.OutputSchema) > 0 && d.NoSchema {
+		s.ResponseFormat.Type = "json_object"
+		instruction := runtimes.Text("Answer with JSON that fits this schema, and nothing else:\n" + string(req.OutputSchema))
+		messages = slices.Concat([]runtimes.Message{{Role: runtimes.RoleSystem, Content: instruction}}, messages)
+		req.Warnf("the output schema was put in the prompt: the server cannot enforce one")
+	} else if len(req.OutputSchema) > 0 {
+		s.ResponseFormat = responseFormat{Type: "json_schema", JSONSchema: httpapi.NewOutputFormat(req.OutputSchema)}
+	}
+
+	b, err := httpapi.Open(req, &s, "messages")
 	if err != nil {
 		return nil, err
 	}
-	b := make([]byte, 0, len(head)+sizeHint(req.Messages))
-	b = append(b, head[:len(head)-1]...) // without its closing brace
-	b = appendMessages(append(b, `,"messages":`...), req.Messages)
-	return append(b, '}'), nil
+	return append(writer{d, req}.appendMessages(b, messages), '}'), nil
 }
 
-func overlay(object []byte, extra map[string]jsontext.Value) ([]byte, error) {
-	var fields map[string]jsontext.Value
-	if err := json.Unmarshal(object, &fields); err != nil {
-		return nil, err
+func (s *settings) setThinking(req *httpapi.Draft, style ThinkingStyle) {
+	on := req.ThinkLevel != "off"
+	switch {
+	case req.ThinkLevel == "":
+	case style == ThinkByObject:
+		s.Reasoning.Effort = req.Effort()
+	case style == ThinkBySwitch && on:
+		s.Thinking.Type, s.ReasoningEffort = "enabled", req.ThinkLevel
+	case style == ThinkBySwitch:
+		s.Thinking.Type = "disabled"
+	case style == ThinkByTemplate && on:
+		s.Template, s.ReasoningEffort = &templateArgs{EnableThinking: true, ReasoningEffort: req.ThinkLevel}, req.ThinkLevel
+	case style == ThinkByTemplate:
+		s.Template = &templateArgs{}
+	default:
+		s.ReasoningEffort = req.Effort()
 	}
-	maps.Copy(fields, extra)
-	return json.Marshal(fields, json.Deterministic(true))
 }
 
-func newTool(t runtimes.Tool) tool {
-	out := tool{Type: "function"}
-	out.Function.Name = t.Name
-	out.Function.Description = t.Description
-	out.Function.Parameters = t.InputSchema
-	if len(t.InputSchema) == 0 {
-		out.Function.Parameters = jsontext.Value(`{"type":"object","properties":{}}`)
+func (s *settings) setTools(req *httpapi.Draft, support ToolChoiceSupport) {
+	choice := req.ToolChoice
+	if support == ChoiceIgnored && choice.Mode == runtimes.ChooseNone {
+		return
 	}
-	return out
+	for i := range req.Tools {
+		if t := &req.Tools[i]; support == ChoiceByName || choice.Mode != runtimes.ChooseTool || t.Name == choice.Name {
+			s.Tools = append(s.Tools, tool{"function", function{t.Name, t.Description, httpapi.InputSchema(t)}})
+		}
+	}
+	switch {
+	case choice.Mode == "" || len(s.Tools) == 0: // a choice without tools is refused
+	case choice.Mode != runtimes.ChooseTool:
+		s.ToolChoice = httpapi.AppendString(nil, "", string(choice.Mode))
+	case support == ChoiceByName:
+		s.ToolChoice = append(httpapi.AppendString(nil, `{"type":"function","function":{"name":`, choice.Name), "}}"...)
+	default:
+		s.ToolChoice = jsontext.Value(`"required"`)
+	}
+	if support == ChoiceIgnored && choice.Forced() {
+		req.Warnf("the server cannot force a tool call, so the model was only offered one")
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/internal/httpapi"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -49,9 +50,8 @@ func invoke(t *testing.T, rt *Runtime) error {
 func TestRequestOnTheWire(t *testing.T) {
 	var sent, shown string
 	cfg := Config{
-		Key:        func() (string, error) { return "k1", nil },
-		Headers:    map[string]string{"x-team": "blue"},
-		LimitField: MaxCompletionTokens,
+		Key:     func() (string, error) { return "k1", nil },
+		Headers: map[string]string{"x-team": "blue"},
 	}
 	rt := serve(t, cfg, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -81,9 +81,9 @@ func TestRequestOnTheWire(t *testing.T) {
 	}
 	want := `{"model":"m1","tools":[{"type":"function","function":{"name":"f","description":"F.","parameters":{"type":"object"}}},` +
 		`{"type":"function","function":{"name":"g","parameters":{"type":"object","properties":{}}}}],` +
-		`"max_completion_tokens":64,"temperature":0,"stop":["END"],"seed":0,"stream":true,"stream_options":{"include_usage":true},` +
+		`"max_tokens":64,"temperature":0,"stop":["END"],"seed":0,"stream":true,"stream_options":{"include_usage":true},` +
 		`"messages":[{"role":"user","content":"bad ` + "\uFFFD" + ` byte"},{"role":"assistant","tool_calls":[` +
-		`{"id":"a","type":"function","function":{"name":"f","arguments":"{\"x\": 1}"},"extra_content":{"sig":"s"}},` +
+		`{"id":"a","type":"function","function":{"name":"f","arguments":"{\"x\": 1}"}},` +
 		`{"id":"b","type":"function","function":{"name":"f","arguments":"{}"}}]},{"role":"tool","content":"","tool_call_id":"a"}]}`
 	if diff := cmp.Diff([]string{want, want}, []string{sent, shown}); diff != "" {
 		t.Error(diff)
@@ -108,7 +108,8 @@ func TestAnyConversationIsValidJSON(t *testing.T) {
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		body, err := encodeRequest(&runtimes.Request{Messages: rapid.SliceOf(message).Draw(t, "messages")}, MaxTokens, nil)
+		req := &runtimes.Request{Messages: rapid.SliceOf(message).Draw(t, "messages")}
+		body, err := (&Dialect{ReasoningField: ReasoningDetails}).encode(&httpapi.Draft{Request: req})
 		if err != nil || !jsontext.Value(body).IsValid() {
 			t.Fatalf("got %s, %v", body, err)
 		}

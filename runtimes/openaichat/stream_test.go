@@ -1,22 +1,22 @@
 package openaichat
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
-	"testing/iotest"
-	"unicode/utf8"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/internal/httpapi/apitest"
+	"github.com/flowfleet/flowfleet/runtimes/runtimetest"
+)
+
+var (
+	api   = apitest.Of(New)
+	event = apitest.Event
+	hello = apitest.Hello
 )
 
 const done = "data: [DONE]\n\n"
-
-func event(data string) string { return "data: " + data + "\n\n" }
 
 func deltaEvent(fields string) string {
 	return event(`{"choices":[{"index":0,"delta":{` + fields + `}}]}`)
@@ -39,45 +39,6 @@ func piece(index int, id, name, args string) string {
 	return deltaEvent(`"tool_calls":[{` + fields + `}]`)
 }
 
-func hello() *runtimes.Request {
-	return &runtimes.Request{
-		Model:           "m1",
-		Messages:        []runtimes.Message{{Role: runtimes.RoleUser, Content: runtimes.Text("hello")}},
-		MaxOutputTokens: 100,
-	}
-}
-
-// read also checks what holds for every reply, whatever the server sent.
-func read(t *testing.T, body io.Reader) (*runtimes.Result, error) {
-	t.Helper()
-	streamed := map[runtimes.DeltaKind]string{}
-	result, err := readReply(body, hello(), func(d runtimes.Delta) { streamed[d.Kind] += d.Text }, func(bool) {})
-	if err != nil {
-		return nil, err
-	}
-	m := result.Message
-	if streamed[runtimes.DeltaAnswer] != m.Content.String() || streamed[runtimes.DeltaReasoning] != m.Reasoning {
-		t.Errorf("the deltas %v do not add up to %+v", streamed, m)
-	}
-	if (result.Stop == runtimes.StopToolCalls) != (len(m.ToolCalls) > 0) {
-		t.Errorf("stop is %s with %d calls", result.Stop, len(m.ToolCalls))
-	}
-	seen := map[string]bool{"": true}
-	for _, call := range m.ToolCalls {
-		if seen[call.ID] || call.Name == "" || call.Args == "" {
-			t.Errorf("bad call %+v", call)
-		}
-		seen[call.ID] = true
-	}
-	if all := fmt.Sprint(*result); !utf8.ValidString(all) {
-		t.Errorf("invalid UTF-8 in %q", all)
-	}
-	if u := result.Usage; min(u.Input, u.Output, u.CacheRead, u.CacheCreation, u.Reasoning) < 0 {
-		t.Errorf("negative usage %+v", u)
-	}
-	return result, nil
-}
-
 type toolCalls = []runtimes.ToolCall
 
 func called(id, name, args string) runtimes.ToolCall {
@@ -89,100 +50,75 @@ var (
 	calledStop = finish("tool_calls") + done
 )
 
-var replies = map[string]struct {
-	body            string
-	text, reasoning string
-	calls           toolCalls
-	stop            runtimes.StopReason // if not implied by calls
-}{
-	"text":                   {body: say("Hel") + say("lo") + stopped, text: "Hello"},
-	"empty answer":           {body: stopped},
-	"BOM and CRLF":           {body: "\uFEFF" + strings.ReplaceAll(say("a")+stopped, "\n", "\r\n"), text: "a"},
-	"no blank lines":         {body: strings.ReplaceAll(say("a")+say("b")+stopped, "\n\n", "\n"), text: "ab"},
-	"no space after a field": {body: strings.ReplaceAll(say("a")+stopped, "data: ", "data:"), text: "a"},
-	"data over two lines":    {body: "data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"a\"}}]}\n\n" + stopped, text: "a"},
-	"keep-alives":            {body: ": PROCESSING\n\ndata:\n\nevent: ping\ndata: alive\n\nid: 1\n" + say("a") + stopped, text: "a"},
-	"nulls":                  {body: event(`{"error":null,"usage":null,"choices":[{"delta":{"content":null,"tool_calls":null}}]}`) + say("a") + stopped, text: "a"},
-	"no DONE":                {body: say("a") + finish("stop"), text: "a"},
-	"no reason":              {body: say("a") + done, text: "a"},
-	"broken text":            {body: say("a\xff") + say(`\ud83d`) + stopped, text: "a\uFFFD\uFFFD"},
-	"content in parts":       {body: deltaEvent(`"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]`) + stopped, text: "ab"},
-	"message repeats deltas": {body: say("a") + event(`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`), text: "a"},
+var replies = map[string]apitest.Reply{
+	"text":                   {Body: say("Hel") + say("lo") + stopped, Text: "Hello"},
+	"empty answer":           {Body: stopped},
+	"BOM and CRLF":           {Body: "\uFEFF" + strings.ReplaceAll(say("a")+stopped, "\n", "\r\n"), Text: "a"},
+	"no blank lines":         {Body: strings.ReplaceAll(say("a")+say("b")+stopped, "\n\n", "\n"), Text: "ab"},
+	"no space after a field": {Body: strings.ReplaceAll(say("a")+stopped, "data: ", "data:"), Text: "a"},
+	"data over two lines":    {Body: "data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"a\"}}]}\n\n" + stopped, Text: "a"},
+	"keep-alives":            {Body: ": PROCESSING\n\ndata:\n\nevent: ping\ndata: alive\n\nid: 1\n" + say("a") + stopped, Text: "a"},
+	"nulls":                  {Body: event(`{"error":null,"usage":null,"choices":[{"delta":{"content":null,"tool_calls":null}}]}`) + say("a") + stopped, Text: "a"},
+	"no DONE":                {Body: say("a") + finish("stop"), Text: "a"},
+	"no reason":              {Body: say("a") + done, Text: "a"},
+	"broken text":            {Body: say("a\xff") + say(`\ud83d`) + stopped, Text: "a\uFFFD\uFFFD"},
+	"content in parts":       {Body: deltaEvent(`"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]`) + stopped, Text: "ab"},
+	"message repeats deltas": {Body: say("a") + event(`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`), Text: "a"},
 	"reasoning": {
-		body: deltaEvent(`"reasoning_content":"x"`) + deltaEvent(`"reasoning":"y"`) + deltaEvent(`"reasoning":"z","reasoning_content":"z"`) + say("a") + stopped,
-		text: "a", reasoning: "xyz",
+		Body: deltaEvent(`"reasoning_content":"x"`) + deltaEvent(`"reasoning":"y"`) + deltaEvent(`"reasoning":"z","reasoning_content":"z"`) + say("a") + stopped,
+		Text: "a", Reasoning: "xyz",
 	},
-	"length":              {body: say("a") + finish("length") + done, text: "a", stop: runtimes.StopLength},
-	"refusal":             {body: deltaEvent(`"refusal":"No."`) + stopped, text: "No.", stop: runtimes.StopRefusal},
-	"filter drops a call": {body: piece(0, "a", "f", "{}") + finish("content_filter") + done, stop: runtimes.StopRefusal},
-	"calls promised only": {body: say("a") + calledStop, text: "a"},
+	"length":                {Body: say("a") + finish("length") + done, Text: "a", Stop: runtimes.StopLength},
+	"refusal":               {Body: deltaEvent(`"refusal":"No."`) + stopped, Text: "No.", Stop: runtimes.StopRefusal},
+	"filter drops a call":   {Body: piece(0, "a", "f", "{}") + finish("content_filter") + done, Stop: runtimes.StopRefusal},
+	"another word for stop": {Body: say("a") + finish("eos") + done, Text: "a"},
+	"calls promised only":   {Body: say("a") + calledStop, Text: "a"},
 
 	"interleaved calls": {
-		body:  piece(0, "a", "f", "") + piece(1, "b", "g", `{"y"`) + piece(0, "", "", `{"x":1}`) + piece(1, "", "", `:2}`) + calledStop,
-		calls: toolCalls{called("a", "f", `{"x":1}`), called("b", "g", `{"y":2}`)},
+		Body:  piece(0, "a", "f", "") + piece(1, "b", "g", `{"y"`) + piece(0, "", "", `{"x":1}`) + piece(1, "", "", `:2}`) + calledStop,
+		Calls: toolCalls{called("a", "f", `{"x":1}`), called("b", "g", `{"y":2}`)},
 	},
 	"one index for all": {
-		body:  piece(0, "a", "f", `{"x":1}`) + piece(0, "b", "f", `{"x"`) + piece(0, "", "", `:2}`) + calledStop,
-		calls: toolCalls{called("a", "f", `{"x":1}`), called("b", "f", `{"x":2}`)},
+		Body:  piece(0, "a", "f", `{"x":1}`) + piece(0, "b", "f", `{"x"`) + piece(0, "", "", `:2}`) + calledStop,
+		Calls: toolCalls{called("a", "f", `{"x":1}`), called("b", "f", `{"x":2}`)},
 	},
 	"one ID for all": {
-		body:  piece(0, "a", "f", `{}`) + piece(1, "a", "f", `{}`) + calledStop,
-		calls: toolCalls{called("a", "f", `{}`), called("call_1_1", "f", `{}`)},
+		Body:  piece(0, "a", "f", `{}`) + piece(1, "a", "f", `{}`) + calledStop,
+		Calls: toolCalls{called("a", "f", `{}`), called("call_1_1", "f", `{}`)},
 	},
 	"no index and no ID": {
-		body:  piece(-1, "", "f", `{"x":1}`) + piece(-1, "", "f", `{"x":2}`) + piece(-1, "", "g", "") + stopped,
-		calls: toolCalls{called("call_1_0", "f", `{"x":1}`), called("call_1_1", "f", `{"x":2}`), called("call_1_2", "g", `{}`)},
+		Body:  piece(-1, "", "f", `{"x":1}`) + piece(-1, "", "f", `{"x":2}`) + piece(-1, "", "g", "") + stopped,
+		Calls: toolCalls{called("call_1_0", "f", `{"x":1}`), called("call_1_1", "f", `{"x":2}`), called("call_1_2", "g", `{}`)},
 	},
 	"ID and name repeated": {
-		body:  piece(0, "a", "f", `{"x":`) + piece(0, "a", "f", `{}`) + piece(0, "a", "f", `}`) + piece(0, "a", "f", "") + calledStop,
-		calls: toolCalls{called("a", "f", `{"x":{}}`)},
+		Body:  piece(0, "a", "f", `{"x":`) + piece(0, "a", "f", `{}`) + piece(0, "a", "f", `}`) + piece(0, "a", "f", "") + calledStop,
+		Calls: toolCalls{called("a", "f", `{"x":{}}`)},
 	},
-	"ID comes late":    {body: piece(0, "", "f", "") + piece(0, "a", "", "{}") + calledStop, calls: toolCalls{called("a", "f", "{}")}},
-	"name in pieces":   {body: piece(0, "a", "read_", "") + piece(0, "", "file", "{}") + calledStop, calls: toolCalls{called("a", "read_file", "{}")}},
-	"index drifts":     {body: piece(0, "a", "f", "{") + piece(1, "", "", "}") + calledStop, calls: toolCalls{called("a", "f", "{}")}},
-	"no arguments":     {body: piece(0, "a", "f", "") + piece(1, "", "", "") + calledStop, calls: toolCalls{called("a", "f", "{}")}},
-	"cut by the limit": {body: piece(0, "a", "f", "{}") + piece(1, "b", "f", `{"x`) + finish("length") + done, stop: runtimes.StopLength},
+	"ID comes late":    {Body: piece(0, "", "f", "") + piece(0, "a", "", "{}") + calledStop, Calls: toolCalls{called("a", "f", "{}")}},
+	"name in pieces":   {Body: piece(0, "a", "read_", "") + piece(0, "", "file", "{}") + calledStop, Calls: toolCalls{called("a", "read_file", "{}")}},
+	"index drifts":     {Body: piece(0, "a", "f", "{") + piece(1, "", "", "}") + calledStop, Calls: toolCalls{called("a", "f", "{}")}},
+	"no arguments":     {Body: piece(0, "a", "f", "") + piece(1, "", "", "") + calledStop, Calls: toolCalls{called("a", "f", "{}")}},
+	"cut by the limit": {Body: piece(0, "a", "f", "{}") + piece(1, "b", "f", `{"x`) + finish("length") + done, Stop: runtimes.StopLength},
 	"cut but not admitted": {
-		body: piece(0, "a", "f", `{"x`) + finish("tool_calls") + used(`"completion_tokens":100`) + done, stop: runtimes.StopLength,
+		Body: piece(0, "a", "f", `{"x`) + finish("tool_calls") + used(`"completion_tokens":100`) + done, Stop: runtimes.StopLength,
 	},
 	"whole at the limit": {
-		body: piece(0, "a", "f", `{}`) + finish("tool_calls") + used(`"completion_tokens":100`) + done, calls: toolCalls{called("a", "f", "{}")},
+		Body: piece(0, "a", "f", `{}`) + finish("tool_calls") + used(`"completion_tokens":100`) + done, Calls: toolCalls{called("a", "f", "{}")},
 	},
 	"botched under the limit": {
-		body: piece(0, "a", "f", `{"x`) + finish("tool_calls") + used(`"completion_tokens":9`) + done, calls: toolCalls{called("a", "f", `{"x`)},
+		Body: piece(0, "a", "f", `{"x`) + finish("tool_calls") + used(`"completion_tokens":9`) + done, Calls: toolCalls{called("a", "f", `{"x`)},
 	},
 	"object arguments and a signature": {
-		body:  deltaEvent(`"tool_calls":[{"id":"a","function":{"name":"f","arguments":{"x":1}},"extra_content":{"sig":"s"}}]`) + stopped,
-		calls: toolCalls{{ID: "a", Name: "f", Args: `{"x":1}`, Opaque: `{"sig":"s"}`}},
+		Body:  deltaEvent(`"tool_calls":[{"id":"a","function":{"name":"f","arguments":{"x":1}},"extra_content":{"sig":"s"}}]`) + stopped,
+		Calls: toolCalls{{ID: "a", Name: "f", Args: `{"x":1}`, Opaque: `{"sig":"s"}`}},
 	},
 	"plain JSON": {
-		body: "\n{\n\n" + `"choices":[{"message":{"content":"a","tool_calls":[{"function":{"name":"f"}},{"function":{"name":"g"}}]},"finish_reason":"stop"}]}`,
-		text: "a", calls: toolCalls{called("call_1_0", "f", "{}"), called("call_1_1", "g", "{}")},
+		Body: "\n{\n\n" + `"choices":[{"message":{"content":"a","tool_calls":[{"function":{"name":"f"}},{"function":{"name":"g"}}]},"finish_reason":"stop"}]}`,
+		Text: "a", Calls: toolCalls{called("call_1_0", "f", "{}"), called("call_1_1", "g", "{}")},
 	},
 }
 
-func TestReplies(t *testing.T) {
-	for name, tt := range replies {
-		t.Run(name, func(t *testing.T) {
-			got, err := read(t, iotest.OneByteReader(strings.NewReader(tt.body)))
-			if err != nil {
-				t.Fatal(err)
-			}
-			want := &runtimes.Result{
-				Message: runtimes.Message{Role: runtimes.RoleAssistant, Content: runtimes.Text(tt.text), Reasoning: tt.reasoning, ToolCalls: tt.calls},
-				Stop:    runtimes.StopEnd, Model: "m1", ModelSource: runtimes.ModelConfigured, Usage: got.Usage,
-			}
-			if tt.stop != "" {
-				want.Stop = tt.stop
-			} else if tt.calls != nil {
-				want.Stop = runtimes.StopToolCalls
-			}
-			if diff := cmp.Diff(want, got); diff != "" {
-				t.Error(diff)
-			}
-		})
-	}
-}
+func TestReplies(t *testing.T) { api.Replies(t, replies) }
 
 func TestUsage(t *testing.T) {
 	for fields, want := range map[string]runtimes.Usage{
@@ -192,70 +128,54 @@ func TestUsage(t *testing.T) {
 		`"completion_tokens":5,"completion_tokens_details":{"reasoning_tokens":3}`:                {Output: 5, Reasoning: 3},
 		`"prompt_tokens":10,"completion_tokens":5,"total_tokens":40,"prompt_tokens_details":null`: {Input: 10, Output: 30},
 	} {
-		got, err := read(t, strings.NewReader(used(`"prompt_tokens":1`)+finish("stop")+used(fields)+used("")+done))
+		got, err := api.Read(t, used(`"prompt_tokens":1`)+finish("stop")+used(fields)+used("")+done)
 		if err != nil || got.Usage != want {
 			t.Errorf("%s: got %+v, %v", fields, got, err)
 		}
 	}
 }
 
-func TestHalfAReplyIsNeverASuccess(t *testing.T) {
-	body := say("a") + piece(0, "a", "f", `{"x":1}`) + strings.TrimSpace(finish("tool_calls"))
-	for n := range len(body) {
-		if n > 0 && n < len("data") {
-			continue // too little to tell that it is a stream
-		}
-		if _, err := read(t, strings.NewReader(body[:n])); !errors.Is(err, errCutShort) {
-			t.Errorf("cut after %q: got %v", body[:n], err)
+func TestCostIsOnlyWhatWasReported(t *testing.T) {
+	for cost, want := range map[string]string{"0.0042": "0.0042", "0": "0", "null": "", "-1": "", `{"total":1}`: ""} {
+		result, err := api.Read(t, finish("stop")+event(`{"x_groq":{"usage":{"prompt_tokens":1,"cost":`+cost+`}}}`)+done)
+		if err != nil || (result.CostUSD == nil) != (want == "") || want != "" && fmt.Sprint(*result.CostUSD) != want {
+			t.Errorf("%s: got %+v, %v", cost, result, err)
 		}
 	}
 }
 
-type endless struct {
-	text string
-	at   int
+func TestHalfAReplyIsNeverASuccess(t *testing.T) {
+	api.Truncations(t, say("a")+piece(0, "a", "f", `{"x":1}`)+finish("tool_calls"))
 }
 
-func (e *endless) Read(p []byte) (int, error) {
-	n := copy(p, e.text[e.at:])
-	e.at = (e.at + n) % len(e.text)
-	return n, nil
-}
-
-func TestEndlessStreamsAreCutOff(t *testing.T) {
-	filler := strings.Repeat("x", 256<<10)
+func TestFloods(t *testing.T) {
 	var manyCalls strings.Builder
-	for i := range maxCalls + 1 {
+	for i := range 2000 {
 		manyCalls.WriteString(piece(i, "", "f", ""))
 	}
-	for name, text := range map[string]string{
-		"line":      filler,
-		"text":      say(filler),
-		"arguments": piece(0, "a", "f", filler),
-		"calls":     manyCalls.String(),
-		"comments":  ":" + filler + "\n",
-		"event":     "data: " + filler + "\n",
-		"document":  "[" + filler + "\n",
-	} {
-		if _, err := readReply(&endless{text: text}, hello(), func(runtimes.Delta) {}, func(bool) {}); !errors.Is(err, errTooLarge) {
-			t.Errorf("%s: got %v", name, err)
-		}
-	}
+	api.Floods(t, map[string]apitest.Flood{
+		"text":      {Repeat: say(apitest.Filler)},
+		"arguments": {Repeat: piece(0, "a", "f", apitest.Filler)},
+		"details":   {Repeat: deltaEvent(`"reasoning_details":[{"type":"reasoning.text","text":"` + apitest.Filler + `"}]`)},
+		"calls":     {Repeat: manyCalls.String()},
+		"choices":   {Repeat: event(`{"choices":[` + strings.Repeat("{},", 1<<20) + `{}]}`)},
+	})
 }
 
-func FuzzReadReply(f *testing.F) {
-	for _, tt := range replies {
-		f.Add(tt.body)
-	}
+func FuzzStream(f *testing.F) {
 	for _, tt := range failures {
 		f.Add(tt.body)
 	}
-	f.Fuzz(func(t *testing.T, body string) {
-		if _, err := read(t, strings.NewReader(body)); err != nil {
-			x := &exchange{rt: &Runtime{}, caller: t.Context(), ctx: t.Context()}
-			if message := x.explain(err).Message; !utf8.ValidString(message) || strings.ContainsAny(message, "\r\n\x1b") || len(message) > 2000 {
-				t.Errorf("unfit message %q", message)
-			}
-		}
+	apitest.Of(withDialect(Dialect{ReasoningField: ReasoningDetails})).Fuzz(f, replies, nil, stopped)
+}
+
+func TestSuite(t *testing.T) {
+	api.Suite(t, apitest.Provider{
+		Path: "/v1/chat/completions", Header: map[string]string{"Authorization": "Bearer k1"},
+		Overflow: `{"error":{"code":"context_length_exceeded"}}`,
+		Stream: func(s runtimetest.Script) (string, string) {
+			counts := fmt.Sprintf(`"prompt_tokens":%d,"completion_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}`, s.Usage.Prompt(), s.Usage.Output, s.Usage.CacheRead)
+			return deltaEvent(`"content":`+apitest.Quote(s.Text)) + piece(0, s.Call.ID, s.Call.Name, s.Call.Args), finish("stop") + used(counts) + done
+		},
 	})
 }

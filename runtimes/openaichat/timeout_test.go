@@ -36,7 +36,7 @@ func (frames slowServer) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func TestTimeoutMeasuresProgress(t *testing.T) {
-	const timeout = 90 * time.Second
+	const timeout, trailerWait, drainWait = 90 * time.Second, 5 * time.Second, 100 * time.Millisecond
 	for name, tt := range map[string]struct {
 		server   slowServer
 		takes    time.Duration

@@ -1,48 +1,132 @@
 package profile
 
 import (
-	"cmp"
-	"errors"
-	"net"
-	"net/netip"
-	"strconv"
+	"maps"
+	"slices"
 	"strings"
 
+	"charm.land/catwalk/pkg/catwalk"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/flowfleet/flowfleet/runtimes/endpoint"
+	"github.com/flowfleet/flowfleet/runtimes/internal/local"
 	"github.com/flowfleet/flowfleet/runtimes/openaichat"
 )
 
 // A preset is a provider that works without configuration.
 type preset struct {
+	api     string
 	baseURL string
 	// urlEnv names a variable that replaces baseURL. toURL, if set, converts its value.
-	urlEnv     string
-	toURL      func(string) (string, error)
-	keyEnv     string
-	limitField openaichat.LimitField
-	hints      openaichat.Hints
-	// listsAll means that an empty list of models is the truth, not a lack of support.
-	listsAll bool
+	urlEnv string
+	toURL  func(string) (string, error)
+
+	keyEnv      string
+	keyHeader   string
+	keyOptional bool
+	// keyCheck is a path that costs nothing and needs the key, if the list of models does not.
+	keyCheck string
+
+	dialect openaichat.Dialect
+	hints   endpoint.Hints
+	listing listing
+
+	// A hosted provider's models are in the catalog. A local server is asked.
+	catalog catwalk.InferenceProvider
+	local   *local.Server
 }
+
+// A listing says how far a server's list of models can be trusted.
+type listing uint8
+
+const (
+	listsIfItCan    listing = iota // an empty list is a lack of support
+	listsAll                       // an empty list is the truth
+	listsNoVariants                // NAME:VARIANT is served if NAME is listed
+	listsOthers                    // requests name deployments, which are not listed
+)
 
 var presets = map[string]preset{
 	"openai": {
-		baseURL:    "https://api.openai.com/v1",
-		urlEnv:     "OPENAI_BASE_URL",
-		keyEnv:     "OPENAI_API_KEY",
-		limitField: openaichat.MaxCompletionTokens,
-		hints:      openaichat.Hints{Address: "check the network, and OPENAI_BASE_URL if it is set"},
+		api: APIOpenAIChat, baseURL: "https://api.openai.com/v1", urlEnv: "OPENAI_BASE_URL", keyEnv: "OPENAI_API_KEY",
+		dialect: openaichat.Dialect{LimitField: openaichat.MaxCompletionTokens, PlainIDs: true},
+		hints:   endpoint.Hints{Address: "check the network, and OPENAI_BASE_URL if it is set"},
+		catalog: catwalk.InferenceProviderOpenAI,
 	},
+	"anthropic": {
+		api: APIAnthropic, baseURL: "https://api.anthropic.com/v1", urlEnv: "ANTHROPIC_BASE_URL", toURL: endingIn("/v1"),
+		keyEnv:  "ANTHROPIC_API_KEY",
+		hints:   endpoint.Hints{Address: "check the network, and ANTHROPIC_BASE_URL if it is set"},
+		catalog: catwalk.InferenceProviderAnthropic,
+	},
+	"azure": {
+		api: APIOpenAIChat, urlEnv: "AZURE_OPENAI_ENDPOINT", toURL: endingIn("/openai/v1"),
+		keyEnv: "AZURE_OPENAI_API_KEY", keyHeader: "Api-Key",
+		dialect: openaichat.Dialect{LimitField: openaichat.MaxCompletionTokens, PlainIDs: true},
+		hints:   endpoint.Hints{Address: "check the network, and AZURE_OPENAI_ENDPOINT", Model: "use the name of a deployment"},
+		listing: listsOthers, catalog: catwalk.InferenceProviderAzure,
+	},
+	"gemini": {
+		api: APIOpenAIChat, baseURL: "https://generativelanguage.googleapis.com/v1beta/openai", keyEnv: "GEMINI_API_KEY",
+		dialect: openaichat.Dialect{
+			NoSeed:           true,
+			StandInSignature: jsontext.Value(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`),
+		},
+		catalog: catwalk.InferenceProviderGemini,
+	},
+	"openrouter": {
+		api: APIOpenAIChat, baseURL: "https://openrouter.ai/api/v1", keyEnv: "OPENROUTER_API_KEY", keyCheck: "key",
+		dialect: openaichat.Dialect{
+			ReasoningField: openaichat.ReasoningDetails, Thinking: openaichat.ThinkByObject, CachePrefix: "anthropic/",
+		},
+		listing: listsNoVariants, catalog: catwalk.InferenceProviderOpenRouter,
+	},
+	"groq": {
+		api: APIOpenAIChat, baseURL: "https://api.groq.com/openai/v1", keyEnv: "GROQ_API_KEY",
+		dialect: openaichat.Dialect{LimitField: openaichat.MaxCompletionTokens},
+		catalog: catwalk.InferenceProviderGROQ,
+	},
+	"deepseek": {
+		api: APIOpenAIChat, baseURL: "https://api.deepseek.com/v1", keyEnv: "DEEPSEEK_API_KEY",
+		dialect: openaichat.Dialect{
+			ReasoningField: openaichat.ReasoningContent, Thinking: openaichat.ThinkBySwitch, PlainIDs: true, NoSchema: true, NoSeed: true,
+		},
+		catalog: "deepseek",
+	},
+
 	"ollama": {
-		baseURL:    "http://127.0.0.1:11434/v1",
-		urlEnv:     "OLLAMA_HOST",
-		toURL:      ollamaURL,
-		limitField: openaichat.MaxTokens,
-		hints: openaichat.Hints{
+		api: APIOpenAIChat, baseURL: "http://127.0.0.1:11434/v1", urlEnv: "OLLAMA_HOST", toURL: ollamaURL,
+		dialect: openaichat.Dialect{ReasoningField: openaichat.Reasoning, ToolChoice: openaichat.ChoiceIgnored},
+		hints: endpoint.Hints{
 			Address: "start it with `ollama serve`, or set OLLAMA_HOST to where it runs",
 			Model:   "get it with `ollama pull {model}`",
 		},
-		listsAll: true,
+		listing: listsAll, local: local.Ollama,
 	},
+	"vllm": {
+		api: APIOpenAIChat, baseURL: "http://127.0.0.1:8000/v1", keyEnv: "VLLM_API_KEY", keyOptional: true,
+		dialect: openaichat.Dialect{ReasoningField: openaichat.Reasoning, Thinking: openaichat.ThinkByTemplate},
+		hints:   endpoint.Hints{Address: "start it with `vllm serve MODEL`, or give the provider a base_url"},
+		local:   local.VLLM,
+	},
+	"llamacpp": {
+		api: APIOpenAIChat, baseURL: "http://127.0.0.1:8080/v1", keyEnv: "LLAMA_API_KEY", keyOptional: true, keyCheck: "../props",
+		dialect: openaichat.Dialect{
+			ReasoningField: openaichat.ReasoningContent, Thinking: openaichat.ThinkByTemplate, ToolChoice: openaichat.ChoiceByMode,
+		},
+		hints: endpoint.Hints{Address: "start it with `llama-server --model FILE`, or give the provider a base_url"},
+		local: local.LlamaCpp,
+	},
+	"lmstudio": {
+		api: APIOpenAIChat, baseURL: "http://127.0.0.1:1234/v1", keyEnv: "LM_API_TOKEN", keyOptional: true,
+		dialect: openaichat.Dialect{ToolChoice: openaichat.ChoiceByMode},
+		hints:   endpoint.Hints{Address: "start it with `lms server start`, or give the provider a base_url"},
+		local:   local.LMStudio,
+	},
+
+	APIClaudeCode: {api: APIClaudeCode},
+	APICodex:      {api: APICodex},
+	APIOpenCode:   {api: APIOpenCode},
 }
 
 // IsPreset reports whether a provider of this name exists without being configured.
@@ -51,35 +135,11 @@ func IsPreset(name string) bool {
 	return ok
 }
 
-// ollamaURL reads OLLAMA_HOST as Ollama does, so that we call where it listens. The form is
-// [SCHEME://][HOST][:PORT][/PATH], perhaps in quotes. A missing or unusable port is the scheme's,
-// or 11434 if there is no scheme.
-func ollamaURL(value string) (string, error) {
-	value = strings.Trim(value, "\"' \t\r\n")
-	if value == "ollama.com" {
-		value = "https://ollama.com"
+func presetNames() string { return strings.Join(slices.Sorted(maps.Keys(presets)), ", ") }
+
+// endingIn converts a variable that, for the provider's own tools, names only the root.
+func endingIn(path string) func(string) (string, error) {
+	return func(value string) (string, error) {
+		return strings.TrimSuffix(strings.TrimRight(value, "/"), path) + path, nil
 	}
-	scheme, port := "http", "11434"
-	if given, rest, ok := strings.Cut(value, "://"); ok {
-		scheme, value = strings.ToLower(given), rest
-		if port, ok = map[string]string{"http": "80", "https": "443"}[scheme]; !ok {
-			return "", errors.New("must be a host, HOST:PORT, or an http or https URL")
-		}
-	}
-	address, path, _ := strings.Cut(value, "/")
-	host, given, err := net.SplitHostPort(address)
-	if err != nil {
-		host = strings.Trim(address, "[]")
-	} else if _, err := strconv.ParseUint(given, 10, 16); err == nil {
-		port = given
-	}
-	// The server reads the same variable, and to it these mean every interface.
-	if ip, err := netip.ParseAddr(host); err == nil && ip.IsUnspecified() {
-		host = "127.0.0.1"
-		if ip.Is6() {
-			host = "::1"
-		}
-	}
-	base := strings.TrimRight(scheme+"://"+net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)+"/"+path, "/")
-	return base + "/v1", nil
 }

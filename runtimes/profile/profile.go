@@ -2,118 +2,104 @@
 package profile
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/flowfleet/flowfleet/runtimes"
-	"github.com/flowfleet/flowfleet/runtimes/openaichat"
+	"github.com/flowfleet/flowfleet/runtimes/bridge"
+	"github.com/flowfleet/flowfleet/runtimes/claudecode"
+	"github.com/flowfleet/flowfleet/runtimes/codex"
+	"github.com/flowfleet/flowfleet/runtimes/internal/httpapi"
+	"github.com/flowfleet/flowfleet/runtimes/internal/local"
+	"github.com/flowfleet/flowfleet/runtimes/opencode"
+	"github.com/flowfleet/flowfleet/runtimes/process"
 	"github.com/flowfleet/flowfleet/runtimes/replay"
 )
 
-// Build returns the configured providers and the presets, by name. It reads recordings, but no key,
-// and opens no connection. The providers keep getenv, and call it concurrently for their keys.
+// New returns one provider. For a preset as it is, pass its name and the zero Config. It reads a
+// recording, but no key, and starts and connects to nothing. The provider keeps getenv, its only way
+// to the environment, and calls it concurrently.
+func New(name string, c Config, getenv func(string) string) (runtimes.Provider, error) {
+	if err := Check(name, c); err != nil {
+		return runtimes.Provider{}, err
+	}
+	return resolve(name, c).provider(getenv)
+}
+
+// Build returns the configured providers and the presets by name, each as [New] does.
 func Build(configs map[string]Config, getenv func(string) string) (map[string]runtimes.Provider, error) {
 	providers := make(map[string]runtimes.Provider, len(configs)+len(presets))
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
-		c := configs[name]
-		rt, err := newRuntime(name, c, getenv)
-		if err != nil {
+		var err error
+		if providers[name], err = New(name, configs[name], getenv); err != nil {
 			return nil, fmt.Errorf("provider %s: %w", name, err)
 		}
-		providers[name] = runtimes.Provider{Runtime: rt, AuthOrigin: c.AuthOrigin, AllowUnenforcedLimit: c.AllowUnenforcedLimit, Models: maps.Clone(c.Models)}
 	}
 	for name := range presets {
 		if _, configured := configs[name]; configured {
 			continue
 		}
-		rt, err := newRuntime(name, Config{}, getenv)
-		if err != nil {
+		var err error
+		if providers[name], err = New(name, Config{}, getenv); err != nil {
 			// The variable may be meant for another program, so only a call should trip over it.
-			rt = unusable{err}
+			providers[name] = runtimes.Provider{Runtime: unusable{err}}
 		}
-		providers[name] = runtimes.Provider{Runtime: rt}
 	}
 	return providers, nil
 }
 
-func newRuntime(name string, c Config, getenv func(string) string) (runtimes.Runtime, error) {
-	if err := Check(name, c); err != nil {
-		return nil, err
+func (e entry) provider(getenv func(string) string) (p runtimes.Provider, err error) {
+	p = runtimes.Provider{AuthOrigin: e.AuthOrigin, AllowUnenforcedLimit: e.AllowUnenforcedLimit, Models: maps.Clone(e.Models)}
+	var client *httpapi.Client
+	switch {
+	case e.API == APIReplay:
+		p.Runtime, err = replay.Open(e.File)
+	case slices.Contains(programAPIs, e.API):
+		p.Runtime, err = e.program(getenv)
+	default:
+		client, err = e.server(getenv)
+		p.Runtime = client
 	}
-	if c.API == APIReplay {
-		return replay.Open(c.File)
+	switch {
+	case err != nil:
+		return runtimes.Provider{}, err
+	case e.preset.local != nil:
+		rt := local.New(client, e.preset.local)
+		p.Runtime, p.Lookup = rt, rt.Facts
+	case e.preset.catalog != "":
+		p.Lookup = func(model string) runtimes.ModelFacts { return catalogFacts(e.preset.catalog, model) }
 	}
-	cfg, err := chatConfig(name, c, getenv)
-	if err != nil {
-		return nil, err
-	}
-	return openaichat.New(cfg)
+	return p, nil
 }
 
-// chatConfig lays the settings over the preset of the same name, if there is one.
-func chatConfig(name string, c Config, getenv func(string) string) (openaichat.Config, error) {
-	p := presets[name]
-	cfg := openaichat.Config{
-		BaseURL:    c.BaseURL,
-		Headers:    c.Headers,
-		Timeout:    c.Timeout,
-		ExtraBody:  c.ExtraBody,
-		LimitField: cmp.Or(openaichat.LimitField(c.LimitField), p.limitField),
-		Hints:      p.hints,
-	}
-	keyEnv := cmp.Or(c.APIKeyEnv, p.keyEnv)
-	if c.BaseURL == "" {
-		var err error
-		if cfg.BaseURL, err = p.address(getenv); err != nil {
-			return cfg, fmt.Errorf("%s %w", p.urlEnv, err)
-		}
-	} else {
-		cfg.Hints.Address = fmt.Sprintf("check that the server is running, and the base_url of provider %s", name)
-		if strings.TrimRight(c.BaseURL, "/") != p.baseURL {
-			keyEnv = c.APIKeyEnv // the preset's key is not for another server
-		}
-	}
-	if keyEnv == "" {
-		cfg.Hints.Key = fmt.Sprintf("give provider %s an api_key_env, naming the variable that holds its key", name)
-		return cfg, nil
-	}
-	cfg.Hints.Key = "check the key in " + keyEnv
-	cfg.Key = func() (string, error) {
-		if key := strings.TrimSpace(getenv(keyEnv)); key != "" {
-			return key, nil
-		}
-		message := fmt.Sprintf("provider %s has no API key; set %s", name, keyEnv)
-		return "", &runtimes.Failure{Code: runtimes.AuthenticationFailed, Message: message}
-	}
-	return cfg, nil
+// A program is a runtime that can tell, without a model call, whether it is able to run.
+type program interface {
+	runtimes.Runtime
+	Probe(ctx context.Context) error
 }
 
-// address returns the preset's base URL. Its error reads as what follows the variable's name.
-func (p preset) address(getenv func(string) string) (address string, err error) {
-	address = strings.TrimSpace(getenv(p.urlEnv))
-	if address == "" {
-		return p.baseURL, nil
+func (e entry) program(getenv func(string) string) (program, error) {
+	cfg := process.Config{
+		Command: e.Command, Dir: e.Dir, Env: e.Env, Getenv: getenv, Timeout: e.Timeout, StructuredOutput: e.StructuredOutput,
 	}
-	if p.toURL != nil {
-		if address, err = p.toURL(address); err != nil {
-			return "", err
-		}
+	switch e.API {
+	case APIClaudeCode:
+		return claudecode.New(cfg)
+	case APICodex:
+		return codex.New(cfg)
+	case APIOpenCode:
+		return opencode.New(cfg)
 	}
-	_, err = openaichat.ParseBaseURL(address)
-	return address, err
+	return bridge.New(cfg)
 }
 
 // unusable is a preset whose variable is bad. It sends nothing, and says why.
 type unusable struct{ cause error }
 
 func (u unusable) Stream(context.Context, *runtimes.Request, func(runtimes.Delta)) (*runtimes.Result, error) {
-	return nil, &runtimes.Failure{Code: runtimes.InvalidRequest, Message: u.cause.Error()}
+	return nil, runtimes.Failf(runtimes.InvalidRequest, "%v", u.cause)
 }
 
-func (unusable) Capabilities() runtimes.Capabilities {
-	return runtimes.Capabilities{OutputLimit: runtimes.Native}
-}
+func (unusable) Capabilities() runtimes.Capabilities { return httpapi.Capabilities() }

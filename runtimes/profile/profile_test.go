@@ -54,6 +54,9 @@ func wantError(t *testing.T, err error, text string) {
 func TestWhatEachProviderSends(t *testing.T) {
 	seen := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet { // for a local server's window
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		_, limit, _ := strings.Cut(string(body), `"max_`)
 		limit, _, _ = strings.Cut(limit, `"`)
@@ -73,6 +76,8 @@ func TestWhatEachProviderSends(t *testing.T) {
 		{"openai", &Config{Headers: env{"X-Team": "blue"}, LimitField: "max_tokens"}, "/env/chat/completions max_tokens [Bearer preset] [blue]"},
 		{"openai", &Config{BaseURL: own}, "/own/chat/completions max_completion_tokens [] []"},
 		{"openai", &Config{BaseURL: own, APIKeyEnv: "OPENAI_API_KEY"}, "/own/chat/completions max_completion_tokens [Bearer preset] []"},
+		{"work", &Config{Preset: "openai"}, "/env/chat/completions max_completion_tokens [Bearer preset] []"},
+		{"work", &Config{Preset: "groq", BaseURL: own}, "/own/chat/completions max_completion_tokens [] []"},
 		{"local", &Config{BaseURL: own, APIKeyEnv: "OWN"}, "/own/chat/completions max_tokens [Bearer own] []"},
 	} {
 		configs := map[string]Config{}
@@ -175,6 +180,13 @@ func TestCheck(t *testing.T) {
 		{"local", Config{API: APIReplay}, "file"},
 		{"local", Config{API: APIReplay, File: "f", BaseURL: url}, "base_url"},
 		{"openai", Config{File: "f"}, "file"},
+		{"local", Config{Preset: "opnai"}, "preset"},
+		{"local", Config{API: APIProcess}, "command"},
+		{"codex", Config{API: APIOpenAIChat}, "base_url"},
+		{"codex", Config{StructuredOutput: "prompted"}, "structured_output"},
+		{"opencode", Config{StructuredOutput: "native"}, "structured_output"},
+		{"anthropic", Config{LimitField: "max_tokens"}, "limit_field"},
+		{"openai", Config{ReasoningField: "thoughts"}, "reasoning_field"},
 		{"openai", Config{APIKeyEnv: "sk-SECRET"}, "api_key_env"},
 		{"openai", Config{Headers: env{"X-Key": "SECRET\n"}}, "headers"},
 		{"openai", Config{Headers: env{"X-Key: SECRET": ""}}, "headers"},
@@ -206,6 +218,7 @@ func TestProbe(t *testing.T) {
 		"wants a key":     {"local", 401, ``, "give provider local an api_key_env"},
 		"key not set":     {"openai", 200, `{}`, "set OPENAI_API_KEY"},
 		"default tag":     {"ollama", 200, `{"data":[{"id":"m1:latest"}]}`, ""},
+		"dated":           {"local", 200, `{"data":[{"id":"m1-20250929"}]}`, ""},
 		"nothing pulled":  {"ollama", 200, `{"data":null}`, "`ollama pull m1`"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -21,6 +21,8 @@ type record struct {
 	Request jsontext.Value   `json:"request"`
 	Result  *runtimes.Result `json:"result,omitzero"`
 	Failure *failure         `json:"failure,omitzero"`
+	// LatencyMS goes with the result.
+	LatencyMS int64 `json:"latency_ms,omitzero"`
 }
 
 type failure struct {

@@ -44,9 +44,12 @@ func (r *Recorder) Stream(ctx context.Context, req *runtimes.Request, emit func(
 	}
 	result, callErr := r.next.Stream(ctx, &watched, emit)
 
+	if result == nil && callErr == nil {
+		callErr = errors.New("the runtime returned neither a reply nor an error")
+	}
 	rec := record{Version: formatVersion, Digest: digest, Request: request}
 	if callErr == nil {
-		rec.Result = result
+		rec.Result, rec.LatencyMS = result, result.Latency.Milliseconds()
 	} else {
 		f := runtimes.AsFailure(callErr)
 		if veto != nil || f.Code == runtimes.Aborted || errors.Is(callErr, ctx.Err()) {
@@ -71,5 +74,9 @@ func (r *Recorder) write(rec *record) error {
 	return err
 }
 
-// Capabilities are those of the runtime that is recorded.
-func (r *Recorder) Capabilities() runtimes.Capabilities { return r.next.Capabilities() }
+// Capabilities are those of the runtime that is recorded, less batching: a batch would go unrecorded.
+func (r *Recorder) Capabilities() runtimes.Capabilities {
+	can := r.next.Capabilities()
+	can.MaxBatchSize = 0
+	return can
+}

@@ -73,7 +73,7 @@ func parse(line []byte) (*record, error) {
 // Stream implements [runtimes.Runtime]. No bytes leave the process, so BeforeSend is not called.
 func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(runtimes.Delta)) (*runtimes.Result, error) {
 	if ctx.Err() != nil {
-		return nil, &runtimes.Failure{Code: runtimes.Aborted, Message: "the model call was cancelled"}
+		return nil, runtimes.Cancelled()
 	}
 	_, digest, err := encode(req)
 	if err != nil {
@@ -93,6 +93,10 @@ func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(r
 		return nil, &f
 	}
 	result := *rec.Result
+	result.Latency, result.Warnings = time.Duration(rec.LatencyMS)*time.Millisecond, slices.Clone(result.Warnings)
+	if result.CostUSD != nil {
+		result.CostUSD = new(*result.CostUSD)
+	}
 	message := &result.Message
 	message.Content, message.ToolCalls = slices.Clone(message.Content), slices.Clone(message.ToolCalls)
 	if message.Reasoning != "" {
@@ -104,10 +108,12 @@ func (r *Runtime) Stream(ctx context.Context, req *runtimes.Request, emit func(r
 	return &result, nil
 }
 
-// Capabilities declares the limit enforced, since an answer is given only for the limit that it was
-// recorded with.
+// Capabilities declares the limit and schemas enforced, since an answer is given only for those that
+// it was recorded with.
 func (*Runtime) Capabilities() runtimes.Capabilities {
-	return runtimes.Capabilities{OutputLimit: runtimes.Native}
+	return runtimes.Capabilities{
+		OutputLimit: runtimes.Native, StructuredTools: runtimes.Native, FreeToolChoice: true, Images: true, Abort: true, Usage: true,
+	}
 }
 
 func (r *Runtime) take(digest string) *record {

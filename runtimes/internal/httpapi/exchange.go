@@ -1,7 +1,8 @@
-package openaichat
+package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -28,7 +29,7 @@ var errSilent = errors.New("no progress before the timeout")
 
 // An exchange is one HTTP request, from reading the key to closing the response.
 type exchange struct {
-	rt       *Runtime
+	client   *Client
 	model    string
 	key      string
 	caller   context.Context
@@ -39,29 +40,46 @@ type exchange struct {
 }
 
 // begin reads the key. If it succeeds, the caller must call end.
-func (r *Runtime) begin(ctx context.Context, model string) (*exchange, error) {
-	x := &exchange{rt: r, model: model, caller: ctx}
+func (c *Client) begin(ctx context.Context, model string) (*exchange, error) {
+	x := &exchange{client: c, model: model, caller: ctx}
 	if ctx.Err() != nil {
-		return nil, aborted()
+		return nil, runtimes.Cancelled()
 	}
-	if r.key != nil {
+	if c.config.Key != nil {
 		var err error
-		if x.key, err = r.key(); err != nil {
+		if x.key, err = c.config.Key(); err != nil {
 			if failure, ok := errors.AsType[*runtimes.Failure](err); ok {
 				return nil, failure
 			}
 			return nil, &runtimes.Failure{Code: runtimes.AuthenticationFailed, Message: x.excerpt(err.Error())}
 		}
 		if !httpguts.ValidHeaderFieldValue(x.key) {
-			return nil, x.fail(runtimes.AuthenticationFailed, "the API key holds a line break or control character", r.hints.Key, "")
+			return nil, x.fail(runtimes.AuthenticationFailed, "the API key holds a line break or control character", c.config.Hints.Key, "")
 		}
 	}
 	x.ctx, x.cancel = context.WithCancelCause(ctx)
-	x.watchdog = time.AfterFunc(r.timeout, func() { x.cancel(errSilent) })
+	x.watchdog = time.AfterFunc(c.config.Timeout, func() { x.cancel(errSilent) })
 	return x, nil
 }
 
-// send returns the body of a successful response, or a [*serverError] for any other.
+// call sends a request for a reply, and reads and judges what comes back.
+func (x *exchange) call(body []byte, reply *Reply) (*runtimes.Result, error) {
+	response, err := x.send(http.MethodPost, x.client.callURL, body)
+	if err != nil {
+		return nil, err
+	}
+	protocol := &x.client.protocol
+	stream := streamReader{reply: reply, decoder: protocol.NewDecoder(reply)}
+	if err := stream.read(response, x.progressed); err != nil {
+		return nil, err
+	}
+	if reply.stop == "" && protocol.ReasonOptional && reply.looksWhole() {
+		reply.Finish(runtimes.StopEnd)
+	}
+	return reply.result()
+}
+
+// send returns the body of a successful response, or a [*ServerError] for any other.
 func (x *exchange) send(method, url string, body []byte) (io.Reader, error) {
 	req, err := http.NewRequestWithContext(x.ctx, method, url, bytes.NewReader(body))
 	if err != nil {
@@ -69,14 +87,16 @@ func (x *exchange) send(method, url string, body []byte) (io.Reader, error) {
 	}
 	// With a way to rewind the body, net/http would send some requests again on its own.
 	req.GetBody = nil
-	maps.Copy(req.Header, x.rt.header)
+	maps.Copy(req.Header, x.client.header)
 	if host := req.Header.Get("Host"); host != "" {
 		req.Host = host
 	}
-	if x.key != "" {
+	if name := x.client.config.KeyHeader; x.key != "" && name != "" {
+		req.Header.Set(name, x.key)
+	} else if x.key != "" {
 		req.Header.Set("Authorization", "Bearer "+x.key)
 	}
-	resp, err := x.rt.client.Do(req) //nolint:bodyclose // end closes it
+	resp, err := x.client.http.Do(req) //nolint:bodyclose // end closes it
 	if err != nil {
 		return nil, err
 	}
@@ -86,18 +106,18 @@ func (x *exchange) send(method, url string, body []byte) (io.Reader, error) {
 	}
 	x.progressed(true)
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status is news enough
-	refusal := parseServerError(text)
+	refusal := ParseError(text)
 	refusal.status, refusal.inReply = resp.StatusCode, false
-	refusal.retryAfter = retryAfter(resp.Header)
+	refusal.retryAfter = cmp.Or(retryAfter(resp.Header), refusal.retryAfter)
 	return nil, refusal
 }
 
 // progressed gives the server more time.
 func (x *exchange) progressed(finished bool) {
 	if finished {
-		x.watchdog.Reset(min(trailerWait, x.rt.timeout))
+		x.watchdog.Reset(min(trailerWait, x.client.config.Timeout))
 	} else {
-		x.watchdog.Reset(x.rt.timeout)
+		x.watchdog.Reset(x.client.config.Timeout)
 	}
 }
 

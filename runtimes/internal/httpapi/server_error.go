@@ -1,8 +1,9 @@
-package openaichat
+package httpapi
 
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,8 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A serverError is what a server said when it refused a request or gave up on a reply.
-type serverError struct {
+// A ServerError is what a server said when it refused a request or gave up on a reply.
+type ServerError struct {
 	// status is the HTTP status or, for an error inside a reply, the one that it quotes, if any.
 	status     int
 	inReply    bool
@@ -24,12 +25,12 @@ type serverError struct {
 }
 
 // Error leaves out the message, which has not been redacted.
-func (e *serverError) Error() string { return "error from the server" }
+func (e *ServerError) Error() string { return "error from the server" }
 
-// parseServerError reads an error that is bare text, an object, or either of them inside "error"
+// ParseError reads an error that is bare text, an object, or either of them inside "error"
 // or a list.
-func parseServerError(body jsontext.Value) *serverError {
-	e := &serverError{inReply: true}
+func ParseError(body jsontext.Value) *ServerError {
+	e := &ServerError{inReply: true}
 	for range 4 { // deep enough for every known shape
 		var list []jsontext.Value
 		var object struct {
@@ -40,11 +41,11 @@ func parseServerError(body jsontext.Value) *serverError {
 			Type    jsontext.Value `json:"type"`
 			Status  jsontext.Value `json:"status"`
 		}
-		if json.Unmarshal(body, &list, lenient) == nil && len(list) > 0 {
+		if json.Unmarshal(body, &list, Lenient) == nil && len(list) > 0 {
 			body = list[0]
 			continue
 		}
-		if json.Unmarshal(body, &object, lenient) != nil {
+		if json.Unmarshal(body, &object, Lenient) != nil {
 			break
 		}
 		for _, label := range []string{textOf(object.Code), textOf(object.Type), textOf(object.Status)} {
@@ -60,52 +61,71 @@ func parseServerError(body jsontext.Value) *serverError {
 		body = object.Error
 	}
 	e.message = cmp.Or(e.message, textOf(body))
+	if match := askedWait.FindStringSubmatch(e.message); match != nil {
+		wait, _ := time.ParseDuration(match[1]) // zero if it overflows
+		e.retryAfter = min(wait, maxRetryAfter)
+	}
 	return e
+}
+
+const maxRetryAfter = 24 * time.Hour
+
+// askedWait finds the wait in a message, where Gemini puts it, and OpenAI once a stream has begun.
+var askedWait = regexp.MustCompile(`(?:try again|retry) in ((?:[\d.]+(?:ms|s|m|h))+)\b`)
+
+// IsError reports whether the value of an "error" field is one. Servers fill the field with all
+// kinds of nothing.
+func IsError(field jsontext.Value) bool {
+	return !slices.Contains([]string{"", "null", "false", `""`, "{}"}, string(field))
 }
 
 // textOf returns the content of a JSON string, and anything else as it is written.
 func textOf(v jsontext.Value) string {
 	var text string
-	if json.Unmarshal(v, &text, lenient) != nil {
+	if json.Unmarshal(v, &text, Lenient) != nil {
 		return string(v)
 	}
 	return text
 }
 
-func (e *serverError) says(phrases ...string) bool {
+func (e *ServerError) says(phrases ...string) bool {
 	text := strings.ToLower(e.labels + " " + e.message)
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
-func (e *serverError) outOfQuota() bool {
+func (e *ServerError) outOfQuota() bool {
 	return e.status == http.StatusPaymentRequired ||
-		e.says("insufficient_quota", "billing_hard_limit", "insufficient balance", "insufficient credits", "credit balance is too low") ||
+		e.says("insufficient_quota", "billing_hard_limit", "billing_error", "insufficient balance", "insufficient credits", "credit balance is too low") ||
 		// Gemini uses the same words for a limit per minute.
 		e.says("exceeded your current quota") && !e.says("resource_exhausted")
 }
 
-func (e *serverError) rateLimited() bool {
+func (e *ServerError) rateLimited() bool {
 	return e.status == http.StatusTooManyRequests || e.status == 0 && e.says("rate_limit", "rate limit")
 }
 
-func (e *serverError) badKey() bool {
-	return e.status == http.StatusUnauthorized || e.status == http.StatusForbidden ||
-		e.status < 500 && e.says("invalid_api_key", "authentication_error", "api key not valid", "valid api key")
+func (e *ServerError) badKey() bool {
+	return e.status == http.StatusUnauthorized ||
+		e.status == http.StatusForbidden && !e.says("flagged") || // by OpenRouter's moderation
+		e.status < 500 && e.says("invalid_api_key", "authentication_error", "permission_error", "api key not valid", "valid api key")
 }
 
-func (e *serverError) overflow() bool {
+// botched is how Groq reports a bad tool call or bad JSON from the model: as a bad request.
+func (e *ServerError) botched() bool { return e.says("tool_use_failed", "json_validate_failed") }
+
+func (e *ServerError) overflow() bool {
 	return e.says("context_length_exceeded", "exceed_context_size", "context length", "context size", "context window",
-		"prompt is too long", "exceeds the maximum number of tokens")
+		"context limit", "request_too_large", "prompt is too long", "exceeds the maximum number of tokens")
 }
 
-func (e *serverError) unknownModel() bool {
-	return e.status < 500 && e.says("model_not_found", "invalid model", "unknown model", "not a valid model", "model not exist") ||
-		e.status == http.StatusNotFound && e.says("model") && e.says("not found", "does not exist")
+func (e *ServerError) unknownModel() bool {
+	return e.status < 500 && e.says("model_not_found", "invalid model", "unknown model", "not a valid model", "model not exist", "deploymentnotfound") ||
+		e.status == http.StatusNotFound && e.says("model") && e.says("not found", "not_found", "does not exist")
 }
 
-func (e *serverError) temporary() bool {
+func (e *ServerError) temporary() bool {
 	if e.status == 0 {
-		return !e.says("invalid_request")
+		return !e.says("invalid_")
 	}
 	return e.status >= 500 || e.status == http.StatusRequestTimeout || e.status == http.StatusConflict
 }
@@ -121,7 +141,7 @@ func retryAfter(header http.Header) time.Duration {
 		seconds = time.Until(at).Seconds()
 	}
 	if seconds > 0 {
-		return time.Duration(min(seconds, 24*60*60) * float64(time.Second))
+		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
 	}
 	return 0
 }

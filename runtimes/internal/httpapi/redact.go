@@ -1,4 +1,4 @@
-package openaichat
+package httpapi
 
 import (
 	"encoding/base64"
@@ -44,7 +44,7 @@ func secretsIn(base *url.URL, headers map[string]string) []string {
 // redacts before it cuts, since half a secret would no longer be recognised.
 func (x *exchange) excerpt(text string) string {
 	var forms []string
-	for _, secret := range append([]string{x.key}, x.rt.secrets...) {
+	for _, secret := range append([]string{x.key}, x.client.secrets...) {
 		if secret = strings.TrimSpace(secret); len(secret) >= minSecret {
 			forms = append(forms, secret, url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`))
 		}

@@ -1,10 +1,9 @@
-package openaichat
+// Package endpoint holds the settings that the HTTP runtimes have in common.
+package endpoint
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -20,33 +19,27 @@ const DefaultTimeout = 10 * time.Minute
 
 // Config says how to reach one server. Only BaseURL is required.
 type Config struct {
-	// BaseURL is what precedes /chat/completions, such as http://127.0.0.1:8000/v1.
+	// BaseURL is what precedes /chat/completions, /responses or /messages, such as
+	// http://127.0.0.1:8000/v1.
 	BaseURL string
-	// Key returns the bearer token. It is called once for each request, and at no other time.
+	// Key returns the API key. It is called once for each request, and at no other time.
 	Key func() (string, error)
+	// KeyHeader is a header to carry the bare key, in place of the API's usual one.
+	KeyHeader string
 	// Headers go with every request. Their values are treated as secrets.
 	Headers map[string]string
 	// Timeout is the longest wait for the reply to begin or to grow. Keep-alives do not extend it.
 	// Zero means [DefaultTimeout].
 	Timeout time.Duration
-	// LimitField carries the output limit. Empty means [MaxTokens].
-	LimitField LimitField
 	// ExtraBody is a JSON object whose fields go in every request, replacing any of the same name.
 	ExtraBody jsontext.Value
+	// NoPromptCache stops asking for prompts to be cached, where a provider has to be asked and
+	// charges for it.
+	NoPromptCache bool
 	// Client replaces the built-in one. Its redirect policy is ignored: none is ever followed.
 	Client *http.Client
 	Hints  Hints
 }
-
-// A LimitField is a name for the output limit. Some servers refuse one and others silently ignore
-// the other, so it has to be chosen.
-type LimitField string
-
-// The names for the output limit.
-const (
-	MaxTokens           LimitField = "max_tokens"
-	MaxCompletionTokens LimitField = "max_completion_tokens"
-)
 
 // Hints are the fixes that failures suggest. An empty one gets general advice.
 type Hints struct {
@@ -56,14 +49,6 @@ type Hints struct {
 	Key string
 	// Model is for a model that the server does not have. {model} stands for its name.
 	Model string
-}
-
-func (h Hints) withDefaults() Hints {
-	return Hints{
-		Address: cmp.Or(h.Address, "check that the server is running and the base URL is right"),
-		Key:     cmp.Or(h.Key, "check the API key"),
-		Model:   cmp.Or(h.Model, "check the model's name"),
-	}
 }
 
 // ParseBaseURL parses an http or https URL. Its error does not repeat the text, which may hold a
@@ -96,30 +81,9 @@ func ParseExtraBody(body jsontext.Value) (fields map[string]jsontext.Value, err 
 		return nil, errors.New("must be a JSON object")
 	}
 	for name := range fields {
-		if strings.EqualFold(name, "messages") {
+		if strings.EqualFold(name, "messages") || strings.EqualFold(name, "input") {
 			return nil, errors.New("must not replace the messages")
 		}
 	}
 	return fields, nil
-}
-
-func newClient(custom *http.Client) *http.Client {
-	var client http.Client
-	if custom != nil {
-		client = *custom
-	} else {
-		client.Transport = &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-			TLSHandshakeTimeout: 30 * time.Second,
-			ForceAttemptHTTP2:   true,
-			// Over HTTP/1 each call in flight has a connection, and the next call should find it.
-			MaxIdleConnsPerHost: 1 << 14,
-			IdleConnTimeout:     90 * time.Second,
-			// Compression makes proxies hold a stream back.
-			DisableCompression: true,
-		}
-	}
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client
 }

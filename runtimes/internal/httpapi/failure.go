@@ -1,4 +1,4 @@
-package openaichat
+package httpapi
 
 import (
 	"context"
@@ -13,10 +13,6 @@ import (
 
 	"github.com/flowfleet/flowfleet/runtimes"
 )
-
-func aborted() *runtimes.Failure {
-	return &runtimes.Failure{Code: runtimes.Aborted, Message: "the model call was cancelled"}
-}
 
 // fail writes "CAUSE; FIX (DETAIL)". Whatever came from outside goes in detail, which is redacted.
 func (x *exchange) fail(code runtimes.FailureCode, cause, fix, detail string) *runtimes.Failure {
@@ -42,11 +38,17 @@ func because(cause runtimes.FailureCause, f *runtimes.Failure) *runtimes.Failure
 
 // explain turns whatever ended an exchange into a failure.
 func (x *exchange) explain(err error) *runtimes.Failure {
-	at := x.rt.address
+	at := x.client.address
 	if x.caller.Err() != nil {
-		return aborted()
+		return runtimes.Cancelled()
 	}
-	if e, ok := errors.AsType[*serverError](err); ok {
+	if failure, ok := errors.AsType[*runtimes.Failure](err); ok {
+		return failure
+	}
+	if e, ok := errors.AsType[*stopError](err); ok {
+		return x.fail(runtimes.RuntimeFailure, at+" ended the reply for a reason that does not show it to be whole", "", e.reason)
+	}
+	if e, ok := errors.AsType[*ServerError](err); ok {
 		failure := x.explainServer(e)
 		failure.RetryAfter = e.retryAfter
 		return failure
@@ -55,13 +57,13 @@ func (x *exchange) explain(err error) *runtimes.Failure {
 		if e.garbled {
 			return retryable(x.fail(runtimes.RuntimeFailure, at+" sent a malformed reply", "", e.text))
 		}
-		return x.fail(runtimes.RuntimeFailure, at+" did not answer as a Chat Completions server", x.rt.hints.Address, e.text)
+		return x.fail(runtimes.RuntimeFailure, at+" did not answer as "+x.client.protocol.Title+" server", x.client.config.Hints.Address, e.text)
 	}
 	switch {
 	case errors.Is(err, errTooLarge):
 		return x.fail(runtimes.RuntimeFailure, at+" sent a reply that is too large or has no end", "set an output limit that the server honours", "")
 	case errors.Is(context.Cause(x.ctx), errSilent):
-		cause := fmt.Sprintf("%s made no progress for %s", at, x.rt.timeout)
+		cause := fmt.Sprintf("%s made no progress for %s", at, x.client.config.Timeout)
 		return retryable(x.fail(runtimes.ProviderUnavailable, cause, "raise the provider's timeout if the model is just slow", ""))
 	case errors.Is(err, errCutShort):
 		return retryable(x.fail(runtimes.ProviderUnavailable, at+" stopped before the reply was finished", "", ""))
@@ -70,7 +72,7 @@ func (x *exchange) explain(err error) *runtimes.Failure {
 }
 
 func (x *exchange) explainTransport(err error) *runtimes.Failure {
-	at, fix := x.rt.address, x.rt.hints.Address
+	at, fix := x.client.address, x.client.config.Hints.Address
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err // the wrapper quotes the whole URL
 	}
@@ -89,8 +91,8 @@ func (x *exchange) explainTransport(err error) *runtimes.Failure {
 	return retryable(x.fail(runtimes.ProviderUnavailable, "the connection to "+at+" failed", "", err.Error()))
 }
 
-func (x *exchange) explainServer(e *serverError) *runtimes.Failure {
-	at, hints := x.rt.address, x.rt.hints
+func (x *exchange) explainServer(e *ServerError) *runtimes.Failure {
+	at, hints := x.client.address, x.client.config.Hints
 	detail := e.message
 	if !e.inReply {
 		detail = strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", e.status, e.message), ": ")
@@ -111,6 +113,8 @@ func (x *exchange) explainServer(e *serverError) *runtimes.Failure {
 		return because(runtimes.CauseNoSuchModel, x.fail(runtimes.InvalidRequest, cause, strings.ReplaceAll(hints.Model, "{model}", x.model), detail))
 	case e.badKey():
 		return x.fail(runtimes.AuthenticationFailed, at+" refused the credentials", hints.Key, detail)
+	case e.botched():
+		return retryable(x.fail(runtimes.RuntimeFailure, "the model wrote something that "+at+" could not parse", "", detail))
 	case e.overflow():
 		cause := fmt.Sprintf("the conversation does not fit the context window of %q", x.model)
 		return because(runtimes.CauseOverflow, x.fail(runtimes.InvalidRequest, cause, "shorten it, lower the output limit or use a larger model", detail))
