@@ -25,12 +25,8 @@ type Call struct {
 }
 
 func (c *Conn) newCall(subject, replyTo string, header nats.Header, body []byte) *Call {
-	call := &Call{Tenant: token(subject, 2), Trace: traceOf(header), conn: c, body: body}
+	call := &Call{Tenant: token(subject, 2), Trace: traceOf(header), conn: c, replyTo: replyTo, body: body}
 	call.Encoding, call.encodingErr = EncodingOf(header)
-	// NATS lets a caller name any reply subject, and we would write there with the fleet's rights.
-	if strings.HasPrefix(replyTo, "_INBOX") {
-		call.replyTo = replyTo
-	}
 	return call
 }
 
@@ -60,13 +56,12 @@ func (c *Call) RunID() string {
 func (c *Call) Awaited() bool { return c.replyTo != "" }
 
 // Reply answers the call.
-func (c *Call) Reply(v any) {
-	if outcome, ok := v.(flow.Outcome); ok {
-		_, data, err := fit(c.Encoding, &outcome, c.conn.maxBody())
-		c.reply(data, err)
-		return
-	}
-	c.reply(c.Encoding.Marshal(v))
+func (c *Call) Reply(v any) { c.reply(c.Encoding.Marshal(v)) }
+
+// ReplyClipped answers the call with as much of v as fits in a message.
+func ReplyClipped[T Clipper[T]](c *Call, v T) {
+	_, data, err := fit(c.Encoding, &v, c.conn.maxBody())
+	c.reply(data, err)
 }
 
 func (c *Call) reply(data []byte, err error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -49,29 +50,33 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// Reconnecting returns the options that make a connection come back quickly and keep trying.
-func Reconnecting() []nats.Option {
-	return []nats.Option{
+// Dial opens a plain connection that comes back quickly after an outage, and keeps trying.
+func Dial(servers string, opts ...nats.Option) (*nats.Conn, error) {
+	nc, err := nats.Connect(servers, append([]nats.Option{
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(100 * time.Millisecond),
 		nats.ReconnectJitter(50*time.Millisecond, 50*time.Millisecond),
 		// A frozen server must be given up well before its silence costs a worker its runs.
 		nats.PingInterval(2 * time.Second),
 		nats.MaxPingsOutstanding(3),
+	}, opts...)...)
+	if _, malformed := errors.AsType[*url.Error](err); malformed { // which would quote the password
+		return nil, errors.New("the URL is malformed; a user or password in it must be percent-encoded")
 	}
+	return nc, err
 }
 
 // Connect starts connecting, and does not wait for a server that is not there yet.
-func Connect(url string, log *slog.Logger, opts ...nats.Option) (*Conn, error) {
+func Connect(servers string, log *slog.Logger, opts ...nats.Option) (*Conn, error) {
 	c := &Conn{log: log, link: newLink(), ready: make(chan struct{}), closed: make(chan struct{})}
 	var complain sync.Once
-	nc, err := nats.Connect(url, slices.Concat(Reconnecting(), opts, []nats.Option{
+	nc, err := Dial(servers, slices.Concat(opts, []nats.Option{
 		nats.RetryOnFailedConnect(true),
 		nats.ConnectHandler(c.linkUp),
 		nats.ReconnectHandler(c.linkUp),
 		nats.DisconnectErrHandler(c.linkDown),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
-			complain.Do(func() { log.Warn("waiting for NATS", "error", err) })
+		nats.ReconnectErrHandler(func(nc *nats.Conn, err error) {
+			complain.Do(func() { log.Warn("waiting for NATS", "servers", nc.Servers(), "error", err) })
 		}),
 		nats.ClosedHandler(func(*nats.Conn) { close(c.closed) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS", "error", err) }),

@@ -196,12 +196,9 @@ func (p *Puller) watchQueues(ctx context.Context) {
 		return // the connection is closed
 	}
 	defer unsubscribe(sub)
-	for first := true; ctx.Err() == nil; first = false {
+	for ctx.Err() == nil {
 		interrupted := conn.Interrupted()
 		queues, err := p.store.queues(ctx, p.pool)
-		if first && len(queues) == 0 && ctx.Err() == nil {
-			conn.log.Warn("no flow uses this pool yet", "pool", p.pool, "error", err)
-		}
 		p.mu.Lock()
 		p.credits.add(queues)
 		p.pull()
@@ -210,6 +207,9 @@ func (p *Puller) watchQueues(ctx context.Context) {
 		case <-changed:
 		case <-interrupted:
 		case <-time.After(10 * time.Second): // the notice is not stored, so it can be missed
+			if len(queues) == 0 {
+				conn.log.Warn("no flow uses this pool", "pool", p.pool, "error", err)
+			}
 		case <-ctx.Done():
 		}
 	}

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -22,6 +23,11 @@ func (c *Conn) Serve(handlers map[flow.Verb]func(*Call)) (stop func() error, err
 	}
 	for verb, handle := range handlers {
 		handler := micro.HandlerFunc(func(req micro.Request) {
+			// NATS lets a caller name any reply subject, and we would write there with the fleet's rights.
+			if req.Reply() != "" && !strings.HasPrefix(req.Reply(), "_INBOX") {
+				c.log.Warn("ignored a call whose reply subject does not start with _INBOX", "subject", req.Subject())
+				return
+			}
 			handle(c.newCall(req.Subject(), req.Reply(), nats.Header(req.Headers()), req.Data()))
 		})
 		// With a limit, a burst that passed it would stop the whole service.

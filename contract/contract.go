@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,6 +71,9 @@ type Route struct {
 	MaxOutputTokens int
 	// ModelMaxOutputTokens is the most that the model itself can write, or zero if unknown.
 	ModelMaxOutputTokens int
+
+	// thinkingField is where ReadPayload found that the request asks for thinking.
+	thinkingField string
 }
 
 // Assert returns nil if the contract allows the route, and otherwise a [*Violation] for the first
@@ -90,6 +94,8 @@ func (c *Contract) Assert(r Route) error {
 		return violationf(ModelNotAllowed, "model %q is not in the contract's allowedModels", r.Provider+":"+r.Model.ID)
 	case !slices.Contains(p.AllowedAuthOrigins, origin):
 		return violationf(AuthOriginNotAllowed, "auth origin %q is not in the contract's allowedAuthOrigins", origin)
+	case r.Thinking && !p.Thinking && r.thinkingField != "":
+		return violationf(ThinkingNotAllowed, "the request's %.64q asks for thinking, which the contract forbids", r.thinkingField)
 	case r.Thinking && !p.Thinking:
 		return violationf(ThinkingNotAllowed, "the call asks for thinking, which the contract forbids")
 	case p.ThinkingLevel != "" && r.level() != p.ThinkingLevel:
@@ -100,6 +106,18 @@ func (c *Contract) Assert(r Route) error {
 		return violationf(OutputLimitExceeded, "an output limit of %d is above the model's own limit of %d", r.MaxOutputTokens, r.ModelMaxOutputTokens)
 	}
 	return nil
+}
+
+// AssertAll is [Contract.Assert] for several contracts. Of their violations, it returns the first in
+// the order of the codes.
+func AssertAll(r Route, contracts ...*Contract) (first error) {
+	rank := len(routeCodes)
+	for _, c := range contracts {
+		if v, denied := errors.AsType[*Violation](c.Assert(r)); denied && slices.Index(routeCodes, v.Code) < rank {
+			first, rank = v, slices.Index(routeCodes, v.Code)
+		}
+	}
+	return first
 }
 
 // level returns the level in effect. Thinking at a level of the provider's choice matches no pin.

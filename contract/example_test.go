@@ -28,5 +28,5 @@ func Example() {
 	fmt.Println(c.Assert(sent))
 	// Output:
 	// <nil>
-	// the call asks for thinking, which the contract forbids
+	// the request's "reasoning_effort" asks for thinking, which the contract forbids
 }

@@ -1,12 +1,12 @@
 package contract
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // An API is a format of request that [ReadPayload] knows.
@@ -19,7 +19,8 @@ const (
 	AnthropicMessages API = "anthropic"
 )
 
-// limitFields are the names under which each API reads the output limit. Each counts thinking tokens too.
+// limitFields are the names under which each API reads the output limit. By its definition, each
+// counts thinking tokens too.
 var limitFields = map[API][]string{
 	ChatCompletions:   {"max_tokens", "max_completion_tokens"},
 	Responses:         {"max_output_tokens"},
@@ -48,33 +49,26 @@ var (
 // [Contract.Assert]. Its error is a [*Violation] unless the body names the model that was asked for,
 // sets exactly one output limit, no larger than was asked, and asks for one reply.
 //
-// It does not validate the conversation, which it only skips.
-func ReadPayload(api API, body []byte, asked Route) (Route, error) {
+// Even then the route is as much as could be read. The conversation is skipped, and not validated.
+func ReadPayload(api API, body []byte, asked Route) (sent Route, err error) {
+	sent = asked
 	limits, known := limitFields[api]
 	if !known {
-		return Route{}, violationf(InvalidRequest, "a request in the format %.64q cannot be checked", api)
+		return sent, violationf(InvalidRequest, "a request in the format %.64q cannot be checked", api)
 	}
 	fields, ok := splitObject(body)
 	if !ok {
-		return Route{}, violationf(InvalidRequest, "the request is not a JSON object with distinct fields")
+		return sent, violationf(InvalidRequest, "the request is not a JSON object with distinct fields")
 	}
-	fields, err := takeModel(fields, asked.Model.ID)
-	if err != nil {
-		return Route{}, err
-	}
-	sent := asked
-	if fields, sent.MaxOutputTokens, err = takeLimit(fields, limits, asked.MaxOutputTokens); err != nil {
-		return Route{}, err
-	}
+	fields, models := take(fields, "model")
+	fields, limited := take(fields, limits...)
 	var thought thinking
-	if err := inspect(fields, &thought, "", 0); err != nil {
-		return Route{}, err
+	err = cmp.Or(readModel(models, &sent), readLimit(limited, limits, &sent), inspect(fields, &thought, "", 0))
+	sent.Thinking, sent.ThinkingLevel, sent.thinkingField = thought.field != "", thought.level(), thought.field
+	if err == nil && thought.budget >= sent.MaxOutputTokens {
+		err = violationf(OutputLimitExceeded, "a thinking budget of %d does not fit in the output limit of %d", thought.budget, sent.MaxOutputTokens)
 	}
-	if thought.budget >= sent.MaxOutputTokens {
-		return Route{}, violationf(OutputLimitExceeded, "a thinking budget of %d does not fit in the output limit of %d", thought.budget, sent.MaxOutputTokens)
-	}
-	sent.Thinking, sent.ThinkingLevel = thought.on, thought.level()
-	return sent, nil
+	return sent, err
 }
 
 // take removes the fields that have one of the names, spelled exactly so.
@@ -89,31 +83,33 @@ func take(fields []field, names ...string) (rest, taken []field) {
 	return rest, taken
 }
 
-func takeModel(fields []field, asked string) (rest []field, err error) {
-	rest, models := take(fields, "model")
+// readModel replaces the route's model with the one in the request.
+func readModel(models []field, route *Route) error {
 	var model string
 	if len(models) == 0 || json.Unmarshal(models[0].value, &model) != nil || model == "" {
-		return nil, violationf(InvalidRequest, "the request names no model")
+		return violationf(InvalidRequest, "the request names no model")
 	}
-	if model != asked {
-		return nil, violationf(ModelNotAllowed, "the request names the model %.256q, not %q as was checked", model, asked)
+	asked := route.Model.ID
+	if route.Model.ID = model; model != asked {
+		return violationf(ModelNotAllowed, "the request names the model %.256q, not %q as was checked", model, asked)
 	}
-	return rest, nil
+	return nil
 }
 
-func takeLimit(fields []field, names []string, asked int) (rest []field, limit int, err error) {
-	rest, limits := take(fields, names...)
-	if len(limits) != 1 {
-		return nil, 0, violationf(InvalidRequestLimit, "the request must have exactly one of %s", strings.Join(names, " and "))
+// readLimit replaces the route's limit with the one in the request, or with zero if that has no clear one.
+func readLimit(limits []field, names []string, route *Route) error {
+	asked := route.MaxOutputTokens
+	if route.MaxOutputTokens = 0; len(limits) != 1 {
+		return violationf(InvalidRequestLimit, "the request must have exactly one of %s", strings.Join(names, " and "))
 	}
-	limit, err = strconv.Atoi(string(limits[0].value))
-	switch {
-	case err != nil || !validLimit(limit):
-		return nil, 0, violationf(InvalidRequestLimit, "the request's %s %s", limits[0].name, mustBeLimit)
-	case asked > 0 && limit > asked:
-		return nil, 0, violationf(OutputLimitExceeded, "the request's %s is %d, not %d as was checked", limits[0].name, limit, asked)
+	limit, err := strconv.Atoi(string(limits[0].value))
+	if err != nil || !validLimit(limit) {
+		return violationf(InvalidRequestLimit, "the request's %s %s", limits[0].name, mustBeLimit)
 	}
-	return rest, limit, nil
+	if route.MaxOutputTokens = limit; asked > 0 && limit > asked {
+		return violationf(OutputLimitExceeded, "the request's %s is %d, not %d as was checked", limits[0].name, limit, asked)
+	}
+	return nil
 }
 
 // maxSettingsDepth is deeper than any server nests its settings.
@@ -129,21 +125,22 @@ func inspect(fields []field, thought *thinking, parent string, depth int) error 
 			if !ok || depth == maxSettingsDepth {
 				return violationf(InvalidRequest, "the request's %.64q cannot be checked", f.name)
 			}
+			signals := thought.signals
 			if err := inspect(inner, thought, f.name, depth+1); err != nil {
 				return err
 			}
-			thought.noteObject(f.name, inner)
+			if isAboutThinking(f.name) && thought.signals == signals { // it asks for the provider's default
+				thought.field = f.name
+			}
 		case isAboutThinking(parent), isAboutThinking(f.name), parent == "output_config" && f.name == "effort":
 			thought.note(f)
 		case slices.Contains(otherRoutes, f.name):
 			return violationf(ModelNotAllowed, "the request's %q could send it to another model", f.name)
 		case slices.Contains(otherLimits, f.name):
 			return violationf(InvalidRequestLimit, "the request's %q is a second output limit", f.name)
-		case slices.Contains(replyCounts, f.name) && !isOne(f.value):
+		case slices.Contains(replyCounts, f.name) && string(f.value) != "1":
 			return violationf(OutputLimitExceeded, "the request's %q asks for more than one reply", f.name)
 		}
 	}
 	return nil
 }
-
-func isOne(value jsontext.Value) bool { return string(value) == "1" }

@@ -11,16 +11,20 @@ import (
 // thinking is what a request's fields say about reasoning. Servers have dozens of names for it, so
 // any field that speaks of it counts as asking for it, unless its value plainly says no.
 type thinking struct {
-	// A request can say both, and then no one knows which the server heeds.
-	on, off bool
+	// field is one that asks for it, and off is set if one says no. A request can do both, and then
+	// no one knows which the server heeds.
+	field string
+	off   bool
+	// signals counts the fields that do either.
+	signals int
 	levels  []Level
 	budget  int
 }
 
-// presentation fields say only how thoughts are to be shown, if there are any.
+// presentation fields say only how thoughts are to be shown or kept, if there are any.
 var presentation = []string{
-	"reasoning_format", "include_reasoning", "separate_reasoning", "stream_reasoning", "include_thoughts",
-	"exclude", "summary", "generate_summary", "display",
+	"reasoning_format", "separate_reasoning", "stream_reasoning", "clear_thinking", "strip_thinking_response",
+	"include_thoughts", "exclude", "summary", "generate_summary", "display",
 }
 
 func isAboutThinking(name string) bool {
@@ -35,6 +39,10 @@ func (t *thinking) note(f field) {
 	if f.value.Kind() == '"' && json.Unmarshal(f.value, &word) != nil {
 		word = ""
 	}
+	if strings.HasPrefix(f.name, "disable_") || strings.HasPrefix(f.name, "no_") {
+		word = strconv.FormatBool(word != "true")
+	}
+	t.signals++
 	switch word {
 	case "false", "0", "none", "off", "disabled":
 		t.off = true
@@ -47,12 +55,7 @@ func (t *thinking) note(f field) {
 		}
 		t.levels = append(t.levels, level)
 	}
-	t.on = true
-}
-
-// noteObject takes a bare `"reasoning": {}` as asking for the provider's default.
-func (t *thinking) noteObject(name string, inner []field) {
-	t.on = t.on || isAboutThinking(name) && len(inner) == 0
+	t.field = f.name
 }
 
 func levelOfBudget(budget int) Level {

@@ -35,6 +35,11 @@ const (
 	OutputLimitExceeded   Code = "output-limit-exceeded"
 )
 
+var routeCodes = []Code{
+	InvalidRequest, InvalidRequestLimit, ProviderMismatch, ProviderNotAllowed, ModelNotAllowed, AuthOriginNotAllowed,
+	ThinkingNotAllowed, ThinkingLevelMismatch, OutputLimitExceeded,
+}
+
 func violationf(code Code, format string, args ...any) *Violation {
 	return &Violation{Code: code, Message: fmt.Sprintf(format, args...)}
 }

@@ -1,6 +1,10 @@
 package e2e
 
 import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,7 +16,7 @@ import (
 )
 
 func (f *fleet) command(args ...string) command {
-	return command{dir: f.dir, env: []string{"NATS_URL=" + f.url}, args: append([]string{"fleet"}, args...)}
+	return command{dir: f.dir, env: []string{"FLEET_NATS=", "NATS_URL=" + f.url}, args: append([]string{"fleet"}, args...)}
 }
 
 // cli runs a fleet command that must succeed.
@@ -62,7 +66,8 @@ func TestCommandsOnAFleet(t *testing.T) {
 	stdout, _ = f.cli("watch", "--json", "a")
 	check.Contains(t, stdout, `{"type":"started"`, "\n"+`{"type":"complete"`)
 
-	_, stderr, code = run(t, f.command("get", "nothing"))
+	stdout, stderr, code = run(t, f.command("get", "nothing", "--json"))
+	check.Contains(t, stdout, `{"error":{"code":"unknown_run"`)
 	check.Contains(t, stderr, "unknown_run")
 	check.Equal(t, "the exit code", code, 1)
 }
@@ -112,7 +117,7 @@ func TestInitCheckAndDev(t *testing.T) {
 	check.Equal(t, "check --offline", code, 0)
 
 	dev := start(t, fleet(w.url, "dev", "--listen", listen, "--http", probes))
-	awaitReady(t, probes)
+	dev.awaitReady(probes)
 	stdout, _, _ = run(t, fleet("", "run", "--nats", listen, "a note"))
 	check.Equal(t, "the answer", stdout, "done a\n")
 	dev.signal(syscall.SIGINT)
@@ -125,4 +130,20 @@ func TestDemo(t *testing.T) {
 	check.Equal(t, "the exit code after "+stderr, code, 0)
 	check.Contains(t, stdout, "is a script", "desk lamp", "kill -9", "takes over", "No finished step was repeated",
 		"model-not-allowed", "received 0 calls", "run --model ollama:")
+}
+
+func TestRunCancelsWhenItsOutputIsLost(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 0)
+	f.addWorker()
+	held := f.world.hold("a/model0")
+	reader, writer, err := os.Pipe()
+	check.OK(t, errors.Join(err, reader.Close()))
+	cmd := exec.CommandContext(f.ctx, filepath.Join(binDir, "fleet"), "run", "--nats", f.url, "--run-id", "a", "a")
+	cmd.Env, cmd.Stdout = []string{}, writer
+	_ = cmd.Run()
+	check.OK(t, writer.Close())
+	check.Equal(t, "the exit code", cmd.ProcessState.ExitCode(), 1)
+	held.awaitAbandoned()
+	f.await(f.Handle("a"), flow.StatusCancelled)
 }

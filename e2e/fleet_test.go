@@ -78,7 +78,7 @@ func newFleet(t *testing.T, nodes int, env ...string) *fleet {
 		args = append(args, "--nats", f.url, "--replicas", fmt.Sprint(nodes))
 	}
 	f.coordinator = f.start(args...)
-	awaitReady(t, f.http)
+	f.coordinator.awaitReady(f.http)
 
 	f.nc, err = client.Dial(f.url)
 	check.OK(t, err)
@@ -111,7 +111,7 @@ func (f *fleet) startCluster(nodes int) {
 
 func (f *fleet) restartCoordinator() {
 	f.coordinator = f.coordinator.again()
-	awaitReady(f.t, f.http)
+	f.coordinator.awaitReady(f.http)
 }
 
 // addWorker returns once the coordinator knows the worker.
@@ -124,6 +124,7 @@ func (f *fleet) addWorker(flags ...string) *process {
 
 func (f *fleet) awaitWorker(p *process) {
 	eventually(f.t, "a worker to be listed", func() bool {
+		p.checkAlive()
 		workers, _ := f.Workers(f.ctx)
 		return slices.ContainsFunc(workers, func(w flow.WorkerInfo) bool { return w.PID == p.cmd.Process.Pid })
 	})

@@ -95,6 +95,14 @@ func (p *process) wait() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
+func (p *process) checkAlive() {
+	select {
+	case <-p.exited:
+		p.t.Fatalf("%s has exited", p.command.args[0])
+	default:
+	}
+}
+
 func (p *process) again() *process { return start(p.t, p.command) }
 
 func (p *process) awaitLog(text string) {
@@ -128,9 +136,9 @@ func httpGet(addr, path string) (status int, body string) {
 	return resp.StatusCode, string(data)
 }
 
-func awaitReady(t *testing.T, addr string) {
-	t.Helper()
-	eventually(t, addr+"/readyz", func() bool {
+func (p *process) awaitReady(addr string) {
+	eventually(p.t, addr+"/readyz", func() bool {
+		p.checkAlive()
 		status, _ := httpGet(addr, "/readyz")
 		return status == http.StatusOK
 	})

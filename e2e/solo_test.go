@@ -67,6 +67,21 @@ func TestRunOnAFleetOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestTheRunOfAKilledCommandIsNotTakenUpByTheNext(t *testing.T) {
+	t.Parallel()
+	dir, w := t.TempDir(), newWorld(t)
+	ask := func(prompt string) command {
+		return command{dir: dir, env: []string{"OLLAMA_HOST=" + w.url}, args: []string{"fleet", "run", "--model", "ollama:m", "--session", "s", prompt}}
+	}
+	held := w.hold("a/model0")
+	killed := start(t, ask("a"))
+	held.await()
+	killed.kill()
+	stdout, _, _ := run(t, ask("b"))
+	check.Equal(t, "the answer", stdout, "done b\n")
+	check.Equal(t, "steps", w.taken(), []string{"a/model0", "b/model0"})
+}
+
 func TestGoExamples(t *testing.T) {
 	t.Parallel()
 	provider := httptest.NewServer(scripted.Handler(func(_ context.Context, call *scripted.Call) {
@@ -79,11 +94,11 @@ func TestGoExamples(t *testing.T) {
 	t.Cleanup(provider.Close)
 	listen, probes := freeAddress(), freeAddress()
 	env := []string{"NATS_URL=" + listen, "OLLAMA_HOST=" + provider.URL}
-	start(t, command{env: env, args: []string{
+	coordinator := start(t, command{env: env, args: []string{
 		"coordinator", "--config", "../examples/embed/fleet.yaml", "--listen", listen, "--http", probes, "--data", t.TempDir(),
 	}})
 	start(t, command{env: env, args: []string{"embed"}})
-	awaitReady(t, probes)
+	coordinator.awaitReady(probes)
 	stdout, _, _ := run(t, command{env: env, args: []string{"goclient", "Where is order 7?"}})
 	check.Contains(t, stdout, "order 7 is in transit\ncompleted")
 }

@@ -33,6 +33,8 @@ func TestBadStartsExitBeforeConnecting(t *testing.T) {
 		"coordinator --http 0.0.0.0:8420":                              "loopback",
 		"coordinator --replicas 3":                                     "cluster",
 		"worker --slots 0":                                             "--slots",
+		"worker --nats nats://u:p%w@127.0.0.1:1":                       "percent-encoded",
+		"worker --creds fleet.yaml":                                    "credentials",
 		"worker --pool a.b":                                            "pool",
 		"worker --creds absent.creds":                                  "absent.creds",
 		"worker --model-contract bad.json":                             "bad.json:1: thinking",
@@ -72,7 +74,7 @@ func TestAWorkerMayStartFirstAndTakesItsSettingsFromVariables(t *testing.T) {
 	check.Equal(t, "/readyz with no NATS", status, http.StatusServiceUnavailable)
 
 	f.restartCoordinator()
-	awaitReady(t, probes)
+	worker.awaitReady(probes)
 	f.awaitWorker(worker)
 	f.await(f.submit("a", ""), flow.StatusCompleted)
 	greedy := request("b", "")

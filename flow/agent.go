@@ -33,8 +33,10 @@ type AgentDef struct {
 	Tools     []string `json:"tools,omitempty"`
 	DenyTools []string `json:"deny_tools,omitempty"`
 
-	Sampling   runtimes.Sampling `json:"sampling,omitzero"`
-	ThinkLevel contract.Level    `json:"think_level,omitempty"`
+	Sampling runtimes.Sampling `json:"sampling,omitzero"`
+	// ToolChoice, if it forces a call, does so only in a run's first reply, or the run could never end.
+	ToolChoice runtimes.ToolChoice `json:"tool_choice,omitzero"`
+	ThinkLevel contract.Level      `json:"think_level,omitempty"`
 	// MaxIterations of zero means [DefaultMaxIterations].
 	MaxIterations int `json:"max_iterations,omitzero"`
 	// MaxOutputTokens of zero leaves the limit to the contracts and the model.
@@ -45,6 +47,14 @@ type AgentDef struct {
 // Choices returns the models that a request may pick.
 func (a *AgentDef) Choices() []runtimes.ModelRef {
 	return slices.Concat([]runtimes.ModelRef{a.Model}, a.Fallbacks, a.Models)
+}
+
+// AllModels returns every model that the agent may call.
+func (a *AgentDef) AllModels() []runtimes.ModelRef {
+	if a.VisionModel == nil {
+		return a.Choices()
+	}
+	return append(a.Choices(), *a.VisionModel)
 }
 
 // A Spec is a flow: an agent, and where and how it runs.

@@ -14,6 +14,7 @@ const (
 	VerbSubmit     Verb = "submit"     // Request, Receipt
 	VerbRun        Verb = "run"        // Request, Outcome
 	VerbGet        Verb = "get"        // RunRef, Outcome or RunStatus
+	VerbAnswer     Verb = "answer"     // AnswerQuery, AnswerPage
 	VerbCancel     Verb = "cancel"     // RunRef, RunStatus
 	VerbEvents     Verb = "events"     // EventsQuery, EventsPage
 	VerbOutcomes   Verb = "outcomes"   // OutcomesQuery, OutcomesPage
@@ -48,6 +49,19 @@ type RunRef struct {
 type RunStatus struct {
 	RunID  string `json:"run_id"`
 	Status Status `json:"status"`
+}
+
+// An AnswerQuery asks for a run's final text from a byte offset, for when its outcome is clipped.
+type AnswerQuery struct {
+	RunID string `json:"run_id"`
+	After int    `json:"after,omitzero"`
+}
+
+// An AnswerPage holds a piece of a final text.
+type AnswerPage struct {
+	Text string `json:"text"`
+	Next int    `json:"next"`
+	More bool   `json:"more"`
 }
 
 // An EventsQuery asks for a run's stored events with a seq above After.

@@ -35,6 +35,12 @@ func (o Outcome) Clip(maxBytes int) Outcome {
 	return o
 }
 
+// Clip returns a shorter piece.
+func (p AnswerPage) Clip(maxBytes int) AnswerPage {
+	text := Clip(p.Text, maxBytes)
+	return AnswerPage{Text: text, Next: p.Next - len(p.Text) + len(text), More: true}
+}
+
 // Clip returns a shorter event.
 func (e Event) Clip(maxBytes int) Event {
 	e.Clipped = true

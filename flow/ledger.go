@@ -20,6 +20,8 @@ type Call struct {
 	// UnenforcedLimit means that the runtime could not enforce the limit.
 	UnenforcedLimit   bool `json:"unenforced_limit,omitempty"`
 	OmittedToolImages int  `json:"omitted_tool_images,omitempty"`
+	// Irregular is the violation for which any contract would have kept the request's bytes back.
+	Irregular string `json:"irregular,omitempty"`
 	// Contracts holds the hash of each contract in force.
 	Contracts []string `json:"contracts"`
 }
@@ -89,10 +91,15 @@ func (e *LedgerEntry) Recheck(c *contract.Contract) error {
 	if e.Outcome == CallDenied || e.Violation != "" {
 		return nil
 	}
-	if err := c.Assert(e.Route()); err != nil || e.MaxOutputTokens > 0 {
+	switch err := c.Assert(e.Route()); {
+	case err != nil:
 		return err
+	case e.MaxOutputTokens == 0:
+		return &contract.Violation{Code: contract.InvalidRequestLimit, Message: "the call had no output limit"}
+	case e.Irregular != "":
+		return &contract.Violation{Code: contract.Code(e.Irregular), Message: "the request had fields that no contract allows"}
 	}
-	return &contract.Violation{Code: contract.InvalidRequestLimit, Message: "the call was sent with no output limit"}
+	return nil
 }
 
 // An AuditQuery asks for a run's ledger, skipping the first After entries.

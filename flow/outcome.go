@@ -30,6 +30,8 @@ type Outcome struct {
 	ServingModel    string               `json:"serving_model,omitempty"`
 	ModelSource     runtimes.ModelSource `json:"model_source,omitempty"`
 
+	// Warnings name the settings that a runtime could not carry out as asked.
+	Warnings []string          `json:"warnings,omitempty"`
 	Metadata map[string]string `json:"metadata,omitempty"`
 	// Clipped means that text or the timeline was cut so that the outcome fits in one NATS message.
 	Clipped bool `json:"clipped,omitzero"`
@@ -99,7 +101,7 @@ type ToolInvocation struct {
 // OutcomeUnknown is the error of a tool that was interrupted and may have had its effect.
 const OutcomeUnknown = "outcome_unknown"
 
-// A Cost is an estimate from the configured prices.
+// A Cost is what the provider reported, or else an estimate from the model's prices.
 type Cost struct {
 	USD    float64    `json:"usd"`
 	Status CostStatus `json:"status"`

@@ -26,9 +26,10 @@ type Request struct {
 	// Model picks one of the agent's models, as PROVIDER:MODEL.
 	Model string `json:"model,omitempty"`
 	// MaxOutputTokens and MaxIterations can lower the agent's limits, but not raise them.
-	MaxOutputTokens *int           `json:"max_output_tokens,omitzero"`
-	MaxIterations   *int           `json:"max_iterations,omitzero"`
-	ThinkLevel      contract.Level `json:"think_level,omitempty"`
+	MaxOutputTokens *int                `json:"max_output_tokens,omitzero"`
+	MaxIterations   *int                `json:"max_iterations,omitzero"`
+	ToolChoice      runtimes.ToolChoice `json:"tool_choice,omitzero"`
+	ThinkLevel      contract.Level      `json:"think_level,omitempty"`
 	runtimes.Sampling
 	// System follows the agent's prompt.
 	System string `json:"system,omitempty"`

@@ -133,6 +133,7 @@ func (a *AgentDef) override(req *Request) error {
 	if err := lower("max_output_tokens", &a.MaxOutputTokens, req.MaxOutputTokens); err != nil {
 		return err
 	}
+	a.ToolChoice = cmp.Or(req.ToolChoice, a.ToolChoice)
 	a.ThinkLevel = cmp.Or(req.ThinkLevel, a.ThinkLevel)
 	a.Sampling.Temperature = cmp.Or(req.Temperature, a.Sampling.Temperature)
 	a.Sampling.TopP = cmp.Or(req.TopP, a.Sampling.TopP)

@@ -20,7 +20,9 @@ func allowing(model string, maxTokens int) contract.Policy {
 
 func TestEveryContractMustPass(t *testing.T) {
 	for violation, arrange := range map[string]func(*stage){
-		"model-not-allowed":       func(s *stage) { s.policies = append(s.policies, allowing("other", 100)) },
+		"model-not-allowed": func(s *stage) { // which comes before the first contract's objection to the limit
+			s.policies, s.run.Agent.MaxOutputTokens = append(s.policies, allowing("other", 200)), 200
+		},
 		"auth-origin-not-allowed": func(s *stage) { s.provider.AuthOrigin = "personal" },
 		"output-limit-exceeded":   func(s *stage) { s.run.Agent.MaxOutputTokens = 101 },
 		"provider-not-allowed":    func(s *stage) { s.run.Agent.Model.Provider = "absent" },

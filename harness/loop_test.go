@@ -133,3 +133,32 @@ func TestResumingFromEveryCommit(t *testing.T) {
 		}
 	}
 }
+
+func TestAForcedToolIsForcedOnlyOnce(t *testing.T) {
+	for _, free := range []bool{true, false} {
+		model := fake.New(fake.Call("read", "{}"), fake.Say("Yes"))
+		s, later := newStage(t, model), runtimes.ToolChoice{}
+		if !free {
+			s.provider.Runtime, later.Mode = runtimes.Func(model.Stream), runtimes.ChooseNone
+		}
+		s.run.Agent.ToolChoice = runtimes.ToolChoice{Mode: runtimes.ChooseTool, Name: "read"}
+		s.attempt(t.Context())
+		check.Equal(t, "the first choice", model.Requests()[0].ToolChoice, s.run.Agent.ToolChoice)
+		check.Equal(t, "the second", model.Requests()[1].ToolChoice, later)
+	}
+}
+
+func TestWhatAProviderReportsReachesTheOutcome(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		call, answer := fake.Call("read", "{}"), fake.Say("Yes")
+		for _, step := range []*fake.Step{&call, &answer} {
+			step.Result.Usage.Input, step.Result.CostUSD, step.Result.Warnings = 1, new(0.25), []string{"seed was not sent"}
+		}
+		s := newStage(t, fake.New(fake.Fail(&runtimes.Failure{Retryable: true, Usage: runtimes.Usage{Input: 5}}), call, answer))
+		s.provider.Models = map[string]runtimes.ModelFacts{"m": {Price: &runtimes.Price{Input: new(1e6)}}}
+		outcome := s.attempt(t.Context())
+		check.Equal(t, "tokens, with the failed call's", outcome.TotalTokens, 7)
+		check.Equal(t, "the cost, as reported where it is", *outcome.EstimatedCost, flow.Cost{USD: 5.5, Status: flow.CostComplete})
+		check.Equal(t, "warnings", outcome.Warnings, []string{"seed was not sent"})
+	})
+}

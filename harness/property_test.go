@@ -167,7 +167,10 @@ func (tr *trial) newProvider(name string) runtimes.Provider {
 func (tr *trial) play() {
 	for outcome := (*flow.Outcome)(nil); outcome == nil; outcome = tr.attempt(tr.t.Context()) {
 		tr.commitsLeft, tr.storeLast = tr.random.IntN(6)-1, tr.random.IntN(2) == 0
-		if tr.inForce = append([]contract.Policy{tr.policy()}, tr.pinned...); !tr.unchecked {
+		if tr.inForce = tr.pinned; tr.random.IntN(5) > 0 {
+			tr.inForce = append([]contract.Policy{tr.policy()}, tr.pinned...)
+		}
+		if !tr.unchecked {
 			tr.policies = tr.inForce
 		}
 	}
@@ -189,9 +192,14 @@ func (tr *trial) findings() (findings []string) {
 			continue
 		}
 		entry := made[got.number-1]
-		find(entry.Provider != got.provider || entry.Model != got.body.Model || entry.Violation != "" ||
-			entry.MaxOutputTokens != got.body.Limit && entry.Outcome != flow.CallLost || len(entry.Contracts) != len(got.inForce),
-			"not as the ledger says", entry)
+		find(entry.Provider != got.provider || entry.Violation != "" || len(entry.Contracts) != len(got.inForce), "not as the ledger says", entry)
+		if entry.Outcome == flow.CallLost { // only its start was stored, before it had bytes
+			continue
+		}
+		find(entry.Model != got.body.Model || entry.MaxOutputTokens != got.body.Limit || entry.Thinking != got.thinks(), "not as the ledger says", entry)
+		later := tr.policy()
+		c, err := contract.Snapshot(later)
+		find(err != nil || got.breaks(later) && entry.Recheck(c) == nil, "passed by an audit", entry)
 	}
 	for _, entry := range made {
 		find(entry.Outcome == "" || entry.Spend == nil, "a call with no end", entry)
@@ -199,13 +207,15 @@ func (tr *trial) findings() (findings []string) {
 	return findings
 }
 
+func (got received) thinks() bool {
+	return got.body.Thinking || got.body.Effort != "" && got.body.Effort != "none"
+}
+
 func (got received) breaks(p contract.Policy) bool {
 	b := got.body
-	level := strings.Replace(b.Effort, "none", "", 1)
-	thinks := level != "" || b.Thinking
 	return !slices.Contains(p.AllowedModels, contract.Model{Provider: got.provider, ID: b.Model}) ||
 		!slices.Contains(p.AllowedProviders, got.provider) || !slices.Contains(p.AllowedAuthOrigins, got.origin) ||
 		b.Limit < 1 || b.Limit > p.MaxOutputTokens || b.Other != 0 || b.Replies > 1 ||
-		thinks && (!p.Thinking || p.ThinkingLevel == "off") ||
-		p.ThinkingLevel != "" && p.ThinkingLevel != "off" && level != string(p.ThinkingLevel)
+		got.thinks() && (!p.Thinking || p.ThinkingLevel == "off") ||
+		p.ThinkingLevel != "" && p.ThinkingLevel != "off" && b.Effort != string(p.ThinkingLevel)
 }

@@ -65,32 +65,52 @@ func (r *Run) routes() ([]route, error) {
 // nextTry picks the route to try after the setbacks so far, and how long to wait first. If there is
 // none, its error is why. It goes only by the journal, so a takeover gives no model extra tries.
 //
-// A denial of the first route is final. A fallback that is denied is passed over.
+// A denial of the first route is final. A fallback that is denied is passed over, and so the last
+// route that is allowed gets all the tries.
 func nextTry(routes []route, setbacks []journal.Setback, maxTries int) (next route, wait time.Duration, err error) {
+	var latest standing
 	for i, candidate := range routes {
-		var last *journal.Setback
-		tries := 0
-		for j := range setbacks {
-			if setbacks[j].Model == candidate.model {
-				last, tries = &setbacks[j], tries+1
-			}
-		}
-		allowed := maxTries
-		if i < len(routes)-1 {
-			allowed = min(maxTries, triesBeforeFallback)
-		}
+		s := standingOf(candidate, setbacks)
 		switch {
-		case last == nil:
+		case s.tries == 0:
 			return candidate, 0, nil
-		case i > 0 && last.Error.Code == flow.CodeContractViolation:
+		case i > 0 && s.last.Error.Code == flow.CodeContractViolation:
 			continue
-		case last.Again && tries < allowed && last.RetryAfter <= maxRetryAfter:
-			candidate.purpose = flow.PurposeRetry
-			return candidate, max(min(firstBackoff<<min(tries-1, 16), maxBackoff), last.RetryAfter), nil
+		case s.mayRetry(min(maxTries, triesBeforeFallback)):
+			return s.retry()
 		}
-		if err = new(last.Error); !last.Elsewhere {
+		if latest = s; !s.last.Elsewhere {
 			break
 		}
 	}
-	return route{}, 0, err
+	if latest.mayRetry(maxTries) {
+		return latest.retry()
+	}
+	return route{}, 0, new(latest.last.Error)
+}
+
+// A standing is how a route has fared since the last reply.
+type standing struct {
+	route route
+	tries int
+	last  journal.Fault
+}
+
+func standingOf(r route, setbacks []journal.Setback) standing {
+	s := standing{route: r}
+	for _, setback := range setbacks {
+		if setback.Model == r.model {
+			s.tries, s.last = s.tries+1, setback.Fault
+		}
+	}
+	return s
+}
+
+func (s standing) mayRetry(maxTries int) bool {
+	return s.last.Again && s.tries < maxTries && s.last.RetryAfter <= maxRetryAfter
+}
+
+func (s standing) retry() (route, time.Duration, error) {
+	s.route.purpose = flow.PurposeRetry
+	return s.route, max(min(firstBackoff<<min(s.tries-1, 16), maxBackoff), s.last.RetryAfter), nil
 }

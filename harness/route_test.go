@@ -53,6 +53,10 @@ func TestFallbacks(t *testing.T) {
 			[]string{"m"}, []fake.Step{badKey},
 			[]string{"main m error", "fallback b denied", "fallback c denied"}, "authentication_failed",
 		},
+		"a forbidden one costs the model no tries": {
+			[]string{"m"}, []fake.Step{down, down, fake.Say("Yes")},
+			[]string{"main m error", "retry m error", "fallback b denied", "fallback c denied", "retry m completed"}, "",
+		},
 		"a denial of the model itself is final": {
 			[]string{"b", "c"}, nil, []string{"main m denied"}, flow.CodeContractViolation,
 		},

@@ -34,7 +34,7 @@ func (r *Run) Think(ctx context.Context) error {
 		}
 		err = r.deps.Gate.Call(ctx, gate.Pass{
 			Journal: r.deps.Journal, Listener: r.deps.Listener, Tracer: r.deps.Tracer, Log: r.deps.Log,
-			Purpose: next.purpose, Model: next.model, Sees: next.sees, Request: r.prompt(),
+			Purpose: next.purpose, Model: next.model, Sees: next.sees, Request: r.prompt(next.model),
 		})
 		if err != nil {
 			return err
@@ -43,19 +43,27 @@ func (r *Run) Think(ctx context.Context) error {
 	return nil
 }
 
-func (r *Run) prompt() runtimes.Request {
+func (r *Run) prompt(model runtimes.ModelRef) runtimes.Request {
 	agent, history := &r.state.Run.Agent, r.state.Messages()
 	messages := make([]runtimes.Message, 0, 1+len(history))
 	if agent.Prompt != "" {
 		messages = append(messages, runtimes.Message{Role: runtimes.RoleSystem, Content: runtimes.Text(agent.Prompt)})
 	}
-	return runtimes.Request{
+	req := runtimes.Request{
 		Messages:        append(messages, history...),
 		Tools:           r.deps.Tools.Specs(),
+		ToolChoice:      agent.ToolChoice,
 		MaxOutputTokens: agent.MaxOutputTokens,
 		Sampling:        agent.Sampling,
 		ThinkLevel:      string(agent.ThinkLevel),
 	}
+	if req.ToolChoice.Forced() && r.state.Iterations > 0 {
+		req.ToolChoice = runtimes.ToolChoice{}
+		if !r.deps.Gate.Capabilities(model.Provider).FreeToolChoice {
+			req.ToolChoice.Mode = runtimes.ChooseNone
+		}
+	}
+	return req
 }
 
 // backOff commits the failure, so that listeners hear of it and it counts on any worker, and waits.
@@ -64,7 +72,7 @@ func (r *Run) backOff(ctx context.Context, wait time.Duration) error {
 	if err := r.deps.Journal.Commit(ctx); err != nil {
 		return err
 	}
-	r.deps.Log.Warn("a model call failed and will be made again", "error", r.state.Setbacks[len(r.state.Setbacks)-1].Error.Message)
+	r.deps.Log.Warn("a model call failed and will be made again", "error", r.state.Setbacks[0].Error.Message, "wait", wait)
 	select {
 	case <-time.After(wait + rand.N(min(wait/2, time.Second))):
 	case <-r.deps.Handover:

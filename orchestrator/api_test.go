@@ -106,9 +106,10 @@ func TestSubmitsWithNoReplySubject(t *testing.T) {
 	}
 	check.Contains(t, string(last.Data), `"final_text":"`+strings.Join(said, " ")+`"`)
 
-	// A reply subject that is no inbox is not written to, and counts as none.
+	// A reply subject that is no inbox is not written to, and its run is not paid for unseen.
 	planted := f.subscribe("_fleet.done.acme.x")
-	publish("_fleet.done.acme.x", `{"input": "hi", "run_id": "taken"}`)
+	publish("_fleet.done.acme.x", `{"input": "hi", "run_id": "free"}`)
+	publish("", `{"input": "hi", "run_id": "taken"}`)
 	check.Equal(t, "the subject", receive(f, outcomes).Subject, "fleet.outcomes.default.taken")
 	check.Equal(t, "replies planted", len(planted), 0)
 
@@ -145,7 +146,7 @@ func TestTheFeedWaitsAndKeepsTenantsApart(t *testing.T) {
 	check.Equal(t, "the page at the end", *page, flow.OutcomesPage{Next: after})
 }
 
-func TestTextLargerThanAMessageIsKeptWholeAndSentClipped(t *testing.T) {
+func TestTextLargerThanAMessageIsKeptWhole(t *testing.T) {
 	f := newFleet(t)
 	huge := strings.Repeat("é\"", 400_000)
 	model := fake.New(fake.Say(huge), fake.Say("ok"))
@@ -154,10 +155,13 @@ func TestTextLargerThanAMessageIsKeptWholeAndSentClipped(t *testing.T) {
 	check.Equal(t, "an input past the limit is too_large", flow.HasCode(err, flow.CodeTooLarge), true)
 
 	first := f.run(ask(strings.Repeat("x", 1<<20-200)))
-	check.Equal(t, "the outcome is clipped", first.Clipped && len(first.FinalText) > 1<<19 && strings.HasPrefix(huge, first.FinalText), true)
-	check.Equal(t, "the outcome from the store is the same", f.wait(f.Handle(first.RunID)).FinalText == first.FinalText, true)
 	events := collect(t, f.Handle(first.RunID).Events(f.ctx))
-	check.Equal(t, "the last event", events[len(events)-1].Type, flow.EventComplete)
+	for _, outcome := range []*flow.Outcome{first, f.wait(f.Handle(first.RunID)), events[len(events)-1].Outcome.Run} {
+		check.Equal(t, "the client has fetched the whole answer", outcome.FinalText == huge && !outcome.Clipped, true)
+	}
+	feed, err := f.Outcomes(f.ctx, 0)
+	check.OK(t, err)
+	check.Equal(t, "the feed has its start, and says so", feed.Outcomes[0].Clipped && strings.HasPrefix(huge, feed.Outcomes[0].FinalText), true)
 
 	f.run(flow.Request{Input: flow.Prompt("more"), Session: first.Session})
 	check.Equal(t, "the model is sent it whole", model.Requests()[1].Messages[1].Content.String() == huge, true)

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -50,7 +49,7 @@ type Options struct {
 
 // Dial connects to NATS, with a connection that comes back quickly after an outage.
 func Dial(url string, opts ...nats.Option) (*nats.Conn, error) {
-	return nats.Connect(url, slices.Concat(bus.Reconnecting(), opts)...)
+	return bus.Dial(url, opts...)
 }
 
 // New returns a client on a connection, which stays the caller's to close.

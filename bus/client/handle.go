@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -49,17 +50,21 @@ func (h *FlowHandle) Wait(ctx context.Context) (*flow.Outcome, error) {
 			return nil, err
 		}
 		if msg != nil && !bus.IsRefusal(msg) {
-			return decode[flow.Outcome](msg)
+			outcome, err := decode[flow.Outcome](msg)
+			return outcome, cmp.Or(err, h.client.unclip(ctx, outcome))
 		}
 	}
 }
 
 // Events yields the run's events from its start until the complete event, however late it is
 // called. Stored events come once each and in order, and the deltas of a reply that completes add
-// up to its whole text. Reasoning is not stored, so some may be missed.
+// up to the text of its message event. Reasoning is not stored, so some may be missed.
 func (h *FlowHandle) Events(ctx context.Context) iter.Seq2[flow.Event, error] {
 	return func(yield func(flow.Event, error) bool) {
-		f := &follower{handle: h, yield: func(event flow.Event) bool { return yield(event, nil) }}
+		f := &follower{handle: h, yield: func(event flow.Event) bool {
+			err := h.client.unclip(ctx, event.Outcome.Run)
+			return yield(event, err) && err == nil
+		}}
 		if err := f.follow(ctx); err != nil {
 			yield(flow.Event{}, err)
 		}

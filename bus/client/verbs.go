@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -22,7 +23,7 @@ func (c *Client) Run(ctx context.Context, req flow.Request) (*flow.Outcome, erro
 	identify(&req)
 	outcome, err := callOnce[flow.Outcome](ctx, c, flow.VerbRun, req)
 	if !passing(err) {
-		return outcome, err
+		return outcome, cmp.Or(err, c.unclip(ctx, outcome))
 	}
 	// The run is long, or the request or its reply was lost. The id makes it safe to send again.
 	handle, err := c.Submit(ctx, req)
@@ -41,7 +42,24 @@ func identify(req *flow.Request) {
 
 // Get returns a run's outcome. Until [flow.Status.Over], only its RunID and Status are set.
 func (c *Client) Get(ctx context.Context, runID string) (*flow.Outcome, error) {
-	return call[flow.Outcome](ctx, c, flow.VerbGet, flow.RunRef{RunID: runID})
+	outcome, err := call[flow.Outcome](ctx, c, flow.VerbGet, flow.RunRef{RunID: runID})
+	return outcome, cmp.Or(err, c.unclip(ctx, outcome))
+}
+
+// unclip fetches the rest of a final text that did not fit in its message.
+func (c *Client) unclip(ctx context.Context, outcome *flow.Outcome) error {
+	if outcome == nil || !outcome.Clipped {
+		return nil
+	}
+	for more := true; more; {
+		page, err := call[flow.AnswerPage](ctx, c, flow.VerbAnswer, flow.AnswerQuery{RunID: outcome.RunID, After: len(outcome.FinalText)})
+		if err != nil {
+			return err
+		}
+		outcome.FinalText, more = outcome.FinalText+page.Text, page.More
+	}
+	outcome.Clipped = len(outcome.ToolTimeline) < outcome.ToolCallsMade
+	return nil
 }
 
 // Cancel returns once the cancel is stored, with the run's status at that moment. Cancelling a run

@@ -74,6 +74,9 @@ func (e Encoding) unmarshal(data []byte, v any, opts ...json.Options) error {
 		return explain(semantic)
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if len(data) > 0 && isMap(data[0]) {
+			return errors.New("malformed JSON; MessagePack needs the header Content-Type: application/msgpack")
+		}
 		return fmt.Errorf("malformed JSON at byte %d%s: %w", syntax.ByteOffset, within(syntax.JSONPointer), syntax.Err)
 	}
 	return err

@@ -86,14 +86,17 @@ func recheck(ledger []flow.LedgerEntry, policy contract.Policy) (*auditCheck, er
 }
 
 func (r *auditReport) print() error {
-	table := newTable("REQUEST\tPURPOSE\tMODEL\tSERVED\tLIMIT\tOUTCOME\tIN\tOUT\tUSAGE\tUSD\tCONTRACTS")
+	table := newTable("REQUEST\tPURPOSE\tMODEL\tSERVED\tLIMIT\tTHINKING\tOUTCOME\tIN\tOUT\tUSAGE\tUSD\tCONTRACTS")
 	for _, e := range r.Calls {
 		outcome := []string{string(cmp.Or(e.Outcome, "running")), cmp.Or(e.Violation, string(e.ErrorCode))}
+		if e.UnenforcedLimit {
+			outcome = append(outcome, "limit unenforced")
+		}
 		if e.LimitBreached {
 			outcome = append(outcome, "limit breached")
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n", e.RequestID, e.Purpose,
-			cli.OneLine(e.Ref().String(), lineWidth), cmp.Or(cli.OneLine(e.ServedModel, lineWidth), "-"), e.MaxOutputTokens,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\n", e.RequestID, e.Purpose,
+			cli.OneLine(e.Ref().String(), lineWidth), cmp.Or(cli.OneLine(e.ServedModel, lineWidth), "-"), e.MaxOutputTokens, thinkingColumn(e.Call),
 			cli.OneLine(strings.Join(outcome, " "), lineWidth), spendColumns(e.Spend), cmp.Or(strings.Join(e.Contracts, ","), "none"))
 	}
 	if err := table.Flush(); err != nil || r.Check == nil {
@@ -104,9 +107,16 @@ func (r *auditReport) print() error {
 		fmt.Printf("%s breaks it: %s (%s)\n", v.RequestID, v.Code, cli.Printable(v.Message))
 	}
 	if r.Check.OK {
-		fmt.Println("It allows every call that was sent.")
+		fmt.Println("It allows every call that passed the gate.")
 	}
 	return nil
+}
+
+func thinkingColumn(c flow.Call) contract.Level {
+	if c.Thinking {
+		return cmp.Or(c.ThinkLevel, "on")
+	}
+	return contract.LevelOff
 }
 
 func spendColumns(s *flow.Spend) string {

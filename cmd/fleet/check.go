@@ -2,31 +2,35 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/flowfleet/flowfleet/cmd/internal/cli"
 	"github.com/flowfleet/flowfleet/cmd/internal/work"
+	"github.com/flowfleet/flowfleet/contract"
+	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/harness/tools"
 	"github.com/flowfleet/flowfleet/orchestrator/config"
-	"github.com/flowfleet/flowfleet/runtimes/profile"
+	"github.com/flowfleet/flowfleet/orchestrator/worker"
+	"github.com/flowfleet/flowfleet/runtimes"
 )
-
-const probeTimeout = 10 * time.Second
 
 type checkCmd struct {
 	Config string `default:"fleet.yaml" env:"FLEET_CONFIG" help:"The config file."`
 	work.Contract
-	Offline bool `help:"Do not probe the providers."`
+	Offline bool `xor:"depth" help:"Do not probe the providers."`
+	Call    bool `xor:"depth" aliases:"probe" help:"Also make one small call to each provider, which may cost money."`
 }
 
-type checkReport struct {
+// A checkup is the checks of one config, and their report.
+type checkup struct {
 	OK     bool          `json:"ok"`
 	Checks []checkResult `json:"checks"`
+
+	file   *config.Config
+	worker worker.Config
 }
 
 type checkResult struct {
@@ -34,89 +38,86 @@ type checkResult struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func (r *checkReport) add(name string, err error) {
-	result := checkResult{Name: name}
-	if err != nil {
-		result.Problem, r.OK = err.Error(), false
-	}
-	r.Checks = append(r.Checks, result)
-}
-
 func (c *checkCmd) Run(g *globals) error {
-	report := &checkReport{OK: true}
-	file, err := c.validate()
+	up := &checkup{OK: true}
+	err := up.load(c.Config, c.Contract)
 	if err != nil && !g.JSON {
 		return err
 	}
-	if report.add("config "+c.Config, err); err == nil {
-		if err := c.probe(file, report); err != nil {
-			return err
+	if up.add("config "+c.Config, err) {
+		up.checkContracts()
+		up.checkFiles()
+		if !c.Offline {
+			up.checkProviders(c.Call)
 		}
 	}
 
 	if g.JSON {
-		err = printJSON(report)
+		err = printJSON(up)
 	} else {
-		for _, check := range report.Checks {
+		for _, check := range up.Checks {
 			fmt.Println(cli.Printable(check.Name + ": " + cmp.Or(check.Problem, "ok")))
 		}
 	}
-	if !report.OK {
+	if !up.OK {
 		return cli.ExitCode(1)
 	}
 	return err
 }
 
-func (c *checkCmd) validate() (*config.Config, error) {
-	file, err := config.Load(c.Config, os.LookupEnv)
+func (up *checkup) add(name string, err error) (passed bool) {
+	result := checkResult{Name: name}
 	if err != nil {
-		return nil, err
+		result.Problem, up.OK = err.Error(), false
 	}
-	_, err = work.Configure(file, c.Contract)
-	return file, cmp.Or(file.CheckAgents(), file.CheckWhole(), err)
+	up.Checks = append(up.Checks, result)
+	return err == nil
 }
 
-// probe looks at all that the config points to. It calls no model and runs no tool.
-func (c *checkCmd) probe(file *config.Config, report *checkReport) error {
-	commands, err := file.Commands()
+func (up *checkup) load(path string, policy work.Contract) (err error) {
+	if up.file, err = config.Load(path, os.LookupEnv); err != nil {
+		return err
+	}
+	up.worker, err = work.Configure(up.file, policy)
+	return cmp.Or(up.file.CheckAgents(), up.file.CheckWhole(), err)
+}
+
+// allows returns why the gate would deny a call under the worker's policy and the others given.
+func (up *checkup) allows(model runtimes.ModelRef, req runtimes.Request, others ...*contract.Policy) (err error) {
+	g := gate.New(up.worker.Providers, nil)
+	for _, policy := range append(others, up.worker.Contract) {
+		if policy != nil && err == nil {
+			g, err = g.With(*policy)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	for _, command := range commands {
-		report.add("tool "+command.Name, tools.CheckProgram(command))
+	return g.Allows(model, req)
+}
+
+// checkContracts finds an agent whose every run would be denied. A forbidden fallback is no fault,
+// and neither is a tenant that may use only some agents.
+func (up *checkup) checkContracts() {
+	for _, id := range slices.Sorted(maps.Keys(up.file.Registry.Agents)) {
+		if agent := up.file.Registry.Agents[id]; agent.Contract != nil || up.worker.Contract != nil {
+			req := runtimes.Request{MaxOutputTokens: agent.MaxOutputTokens, ThinkLevel: string(agent.ThinkLevel)}
+			up.add("contracts of agent "+id, up.allows(agent.Model, req, agent.Contract))
+		}
 	}
-	workspaces := file.Workspaces()
+}
+
+// checkFiles looks for the programs and directories that the config names. It runs nothing.
+func (up *checkup) checkFiles() {
+	commands, _ := up.file.Commands() // load has met any error
+	for _, command := range commands {
+		up.add("tool "+command.Name, tools.CheckProgram(command))
+	}
+	workspaces := up.worker.Workspaces
 	for _, tenant := range slices.Sorted(maps.Keys(workspaces)) {
 		for _, name := range slices.Sorted(maps.Keys(workspaces[tenant])) {
 			_, err := os.ReadDir(workspaces[tenant][name])
-			report.add("workspace "+name+" of tenant "+tenant, err)
+			up.add("workspace "+name+" of tenant "+tenant, err)
 		}
 	}
-	if c.Offline {
-		return nil
-	}
-
-	providers, err := file.Providers()
-	if err != nil {
-		return err
-	}
-	models := map[string][]string{}
-	for name := range providers {
-		models[name] = nil
-	}
-	for _, agent := range file.Registry.Agents {
-		used := agent.Choices()
-		if agent.VisionModel != nil {
-			used = append(used, *agent.VisionModel)
-		}
-		for _, model := range used {
-			models[model.Provider] = append(models[model.Provider], model.Model)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(models)) {
-		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
-		report.add("provider "+name, profile.Probe(ctx, name, providers[name], os.Getenv, slices.Compact(slices.Sorted(slices.Values(models[name])))))
-		cancel()
-	}
-	return nil
 }

@@ -25,7 +25,7 @@ func (g *globals) withClient(use func(context.Context, *client.Client) error) er
 		return fmt.Errorf("no fleet at %s (%w); start one with `fleet dev`, or name one with --nats", nats.DefaultURL, err)
 	}
 	if err != nil {
-		return fmt.Errorf("connect to NATS: %w", err)
+		return fmt.Errorf("connect to the NATS named by --nats or NATS_URL: %w", err)
 	}
 	return g.withConn(nc, use)
 }

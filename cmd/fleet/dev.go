@@ -6,6 +6,8 @@ import (
 	"errors"
 	"os"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/flowfleet/flowfleet/cmd/internal/cli"
 	"github.com/flowfleet/flowfleet/cmd/internal/coordinate"
 	"github.com/flowfleet/flowfleet/cmd/internal/work"
@@ -14,14 +16,17 @@ import (
 
 type devCmd struct {
 	Config string `env:"FLEET_CONFIG" placeholder:"FILE" help:"The config file (default: fleet.yaml, unless --model is given)."`
-	Model  string `placeholder:"PROVIDER:MODEL" help:"The model of every agent. Without --config, it defines the one agent."`
+	Model  string `env:"FLEET_MODEL" placeholder:"PROVIDER:MODEL" help:"The model of every agent. Without --config, it defines the one agent."`
 	coordinate.Addresses
 	work.Contract
-	Slots int `default:"256" env:"FLEET_SLOTS" help:"How many runs to work on at once."`
+	work.Capacity
 	cli.Logging
 }
 
-func (c *devCmd) Run() error {
+func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
+	if cli.Given(parsed, "nats") || cli.Given(parsed, "creds") || cli.Given(parsed, "tenant") {
+		return errors.New("dev starts a NATS of its own, for every tenant, and takes no --nats, --creds or --tenant")
+	}
 	if c.Model == "" {
 		c.Config = cmp.Or(c.Config, "fleet.yaml")
 	}
@@ -36,7 +41,7 @@ func (c *devCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	cfg.Slots = c.Slots
+	cfg.Slots = int(c.Slots)
 
 	stop, abort := cli.Interrupts()
 	log := c.Logger()
@@ -48,6 +53,10 @@ func (c *devCmd) Run() error {
 	closeHTTP, err := c.StartHTTP(stop, log, gateway.Config{Ready: local.ready, Metrics: local.telemetry.Scrape})
 	if err != nil {
 		return errors.Join(err, local.stop())
+	}
+	local.startWorker()
+	if g.JSON {
+		_ = printJSON(map[string]string{"url": local.server.URL()}) // the fleet is of use without it
 	}
 	progress("The fleet is up. In another terminal: fleet run --nats %s \"Hello\"", local.server.URL())
 	select {

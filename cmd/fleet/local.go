@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/nats-io/nats.go"
@@ -14,6 +15,7 @@ import (
 	"github.com/flowfleet/flowfleet/orchestrator/coordinator"
 	"github.com/flowfleet/flowfleet/orchestrator/worker"
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/profile"
 	"github.com/flowfleet/flowfleet/telemetry/export"
 )
 
@@ -36,8 +38,13 @@ func localConfig(path, modelName string) (file *config.Config, err error) {
 		}
 	}
 	if path == "" {
-		file = config.ForModel(model)
-	} else if file, err = config.Load(path, os.LookupEnv); err != nil {
+		if !profile.IsPreset(model.Provider) {
+			return nil, fmt.Errorf("%q is no preset provider, and no config was read; give the file that defines it with --config, "+
+				"or name a running fleet with --nats", model.Provider)
+		}
+		return config.ForModel(model), nil
+	}
+	if file, err = config.Load(path, os.LookupEnv); err != nil {
 		return nil, err
 	}
 	// Whoever runs the fleet may pick any model. Contracts still apply.
@@ -53,7 +60,7 @@ func localConfig(path, modelName string) (file *config.Config, err error) {
 	return file, cmp.Or(file.CheckAgents(), file.CheckWhole())
 }
 
-// startLocal returns once the fleet takes requests.
+// startLocal returns once the fleet takes requests. Its worker has not started yet.
 func startLocal(ctx context.Context, registry flow.Registry, cfg worker.Config, store embedded.Config) (_ *localFleet, err error) {
 	f := &localFleet{}
 	if f.telemetry, err = export.Start(ctx, "flowfleet", store.Log); err != nil {
@@ -86,9 +93,10 @@ func startLocal(ctx context.Context, registry flow.Registry, cfg worker.Config, 
 	case <-f.coordinating.ended:
 		return nil, cmp.Or(f.coordinating.err, ctx.Err())
 	}
-	f.working = startTask(ctx, f.worker.Run)
 	return f, nil
 }
+
+func (f *localFleet) startWorker() { f.working = startTask(context.Background(), f.worker.Run) }
 
 func (f *localFleet) ready() bool { return f.coordinator.Ready() && f.worker.Ready() }
 
@@ -116,6 +124,9 @@ func startTask(ctx context.Context, run func(context.Context) error) *task {
 }
 
 func (t *task) stop() error {
+	if t == nil {
+		return nil
+	}
 	t.cancel()
 	<-t.ended
 	return t.err

@@ -7,6 +7,7 @@ import (
 	"github.com/flowfleet/flowfleet/cmd/internal/cli"
 	"github.com/flowfleet/flowfleet/cmd/internal/coordinate"
 	"github.com/flowfleet/flowfleet/cmd/internal/work"
+	"github.com/flowfleet/flowfleet/flow"
 )
 
 // globals are the flags that may come before or after any command.
@@ -14,6 +15,13 @@ type globals struct {
 	cli.Server
 	Tenant string `default:"default" env:"FLEET_TENANT" help:"The tenant to act for."`
 	JSON   bool   `name:"json" env:"FLEET_JSON" help:"Print JSON."`
+}
+
+// ReportError gives a script the failure in the form of the API's refusals.
+func (g *globals) ReportError(err error) {
+	if g.JSON {
+		_ = printJSON(flow.Refusal{Error: flow.AsError(err, "command_failed")}) // stderr has it too
+	}
 }
 
 type commands struct {

@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -22,16 +24,18 @@ const maxStdinBytes = 64 << 20
 type requestFlags struct {
 	Prompt     []string       `arg:"" optional:"" help:"What to ask. Piped input is added after it."`
 	Agent      string         `env:"FLEET_AGENT" placeholder:"NAME" help:"The agent (default: main)."`
-	Flow       string         `placeholder:"NAME" help:"The flow, in place of routing by agent."`
-	Session    string         `placeholder:"NAME" help:"The conversation to continue."`
+	Flow       string         `env:"FLEET_FLOW" placeholder:"NAME" help:"The flow, in place of routing by agent."`
+	Session    string         `env:"FLEET_SESSION" placeholder:"NAME" help:"The conversation to continue."`
 	RunID      string         `placeholder:"ID" help:"An id that makes it safe to ask again."`
 	Model      string         `env:"FLEET_MODEL" placeholder:"PROVIDER:MODEL" help:"The model, such as ollama:qwen3."`
-	ThinkLevel contract.Level `placeholder:"LEVEL" help:"How hard the model should think, from off to ultra."`
+	ThinkLevel contract.Level `env:"FLEET_THINK_LEVEL" placeholder:"LEVEL" help:"How hard the model should think, from off to ultra."`
 	Workspace  string         `placeholder:"NAME" help:"One of the tenant's workspaces, for the agent to read."`
 }
 
 func (f *requestFlags) request() (flow.Request, error) {
+	hint := time.AfterFunc(2*time.Second, func() { progress("waiting for piped input to end; give </dev/null if there is none") })
 	piped, err := readPiped(os.Stdin)
+	hint.Stop()
 	if err != nil {
 		return flow.Request{}, err
 	}
@@ -41,6 +45,9 @@ func (f *requestFlags) request() (flow.Request, error) {
 	}
 	if text += piped; strings.TrimSpace(text) == "" {
 		return flow.Request{}, errors.New("the input is empty: give a prompt, or pipe one in")
+	}
+	if !utf8.ValidString(text) || !utf8.ValidString(f.Session) {
+		return flow.Request{}, errors.New("the prompt or the session is not text in UTF-8")
 	}
 	req := flow.Request{
 		Input: flow.Prompt(text), RunID: f.RunID, AgentID: f.Agent, FlowID: f.Flow,

@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/flowfleet/flowfleet/bus/client"
@@ -36,9 +40,10 @@ func (c *runCmd) Run(g *globals) error {
 }
 
 // runToEnd submits a request and shows its run. The first interrupt cancels the run, and the second
-// gives up waiting for that.
+// gives up waiting for that. Losing the terminal or the pipe cancels it too.
 func runToEnd(ctx context.Context, g *globals, fleet *client.Client, req flow.Request) error {
-	interrupted, impatient := cli.Interrupts()
+	interrupted, impatient := cli.Interrupts(syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a write fails, and does not kill us
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	context.AfterFunc(impatient, giveUp)
@@ -47,20 +52,26 @@ func runToEnd(ctx context.Context, g *globals, fleet *client.Client, req flow.Re
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(interrupted, func() {
-		if err := handle.Cancel(ctx); err != nil && ctx.Err() == nil {
+	cancelRun := sync.OnceFunc(func() {
+		if err := handle.Cancel(context.WithoutCancel(ctx)); err != nil {
 			progress("run %s could not be cancelled: %s", handle.RunID, cli.Printable(err.Error()))
 			giveUp()
 		}
-	})()
+	})
+	defer context.AfterFunc(interrupted, cancelRun)()
 	defer time.AfterFunc(3*time.Second, func() {
-		if workers, err := fleet.Workers(ctx); err == nil && len(workers) == 0 {
-			progress("run %s is queued, and no worker is up; start one with `worker`", handle.RunID)
+		if run, err := fleet.Get(ctx, handle.RunID); err == nil && run.Status == flow.StatusQueued {
+			progress("run %s is still queued: for its session's turn, or for a worker of its pool (see `fleet workers`)", handle.RunID)
 		}
 	}).Stop()
 
 	if !g.JSON {
-		return show(ctx, handle)
+		err := show(ctx, handle)
+		if errors.Is(err, errNoOutput) {
+			cancelRun()
+			_, _ = handle.Wait(ctx) // a fleet of our own must last until then
+		}
+		return err
 	}
 	outcome, err := handle.Wait(ctx)
 	if err != nil {

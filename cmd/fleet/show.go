@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,8 @@ import (
 // lineWidth bounds the arguments and errors in a line of progress.
 const lineWidth = 100
 
+var errNoOutput = errors.New("the answer cannot be written")
+
 // show follows a run to its end, with the model's text on stdout and progress on stderr.
 func show(ctx context.Context, handle *client.FlowHandle) error {
 	p := &printer{answer: os.Stdout, progress: os.Stderr}
@@ -23,7 +26,10 @@ func show(ctx context.Context, handle *client.FlowHandle) error {
 			p.endLine()
 			return err
 		}
-		if p.print(event); event.Type == flow.EventComplete {
+		if p.print(event); p.err != nil {
+			return fmt.Errorf("%w: %w", errNoOutput, p.err)
+		}
+		if event.Type == flow.EventComplete {
 			return exitFor(event.Outcome.Run)
 		}
 	}
@@ -44,6 +50,8 @@ type printer struct {
 	// last is the latest whole reply.
 	last    string
 	midLine bool
+	// err is the first failure to write the answer.
+	err error
 }
 
 func (p *printer) print(event flow.Event) {
@@ -59,8 +67,10 @@ func (p *printer) print(event flow.Event) {
 	case flow.EventDelta:
 		p.write(event.Text)
 	case flow.EventMessage:
-		p.last = event.Text
-		p.endReply()
+		if !event.Clipped { // else the outcome brings the rest
+			p.last = event.Text
+			p.endReply()
+		}
 	case flow.EventToolCallStart:
 		p.endReply()
 		p.note("→ %s %s", cli.OneLine(event.Name, lineWidth), cli.OneLine(string(event.Args), lineWidth))
@@ -84,8 +94,7 @@ func (p *printer) write(text string) {
 	p.confirmed += len(text)
 	if text = text[common:]; text != "" {
 		p.shown.WriteString(text)
-		fmt.Fprint(p.answer, cli.Printable(text))
-		p.midLine = !strings.HasSuffix(text, "\n")
+		p.output(cli.Printable(text))
 	}
 }
 
@@ -109,18 +118,27 @@ func (p *printer) endReply() {
 }
 
 func (p *printer) complete(outcome *flow.Outcome) {
-	if outcome.FinalText != p.last && !outcome.Clipped { // no model gave it, or a cancel cut it short
+	if outcome.FinalText != p.last { // no message event had it whole
 		p.confirmed = 0
 		p.write(outcome.FinalText)
 	}
 	p.endLine()
+	for _, warning := range outcome.Warnings {
+		p.note("warning: %s", cli.Printable(warning))
+	}
 	p.note("%s", summary(outcome))
 }
 
 func (p *printer) endLine() {
 	if p.midLine {
-		fmt.Fprintln(p.answer)
-		p.midLine = false
+		p.output("\n")
+	}
+}
+
+func (p *printer) output(text string) {
+	if text != "" && p.err == nil {
+		_, p.err = io.WriteString(p.answer, text)
+		p.midLine = !strings.HasSuffix(text, "\n")
 	}
 }
 
@@ -137,7 +155,7 @@ func summary(o *flow.Outcome) string {
 	}
 	line += fmt.Sprintf(" in %.1fs, %d tokens", float64(o.DurationMS)/1000, o.TotalTokens)
 	if cost := o.EstimatedCost; cost != nil && cost.Status == flow.CostComplete {
-		line += fmt.Sprintf(", $%.4f", cost.USD)
+		line += fmt.Sprintf(", $%.6f", cost.USD)
 	}
 	return line
 }

@@ -49,5 +49,24 @@ func (c *runCmd) runSolo(g *globals, req flow.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	return g.withConn(nc, func(ctx context.Context, fleet *client.Client) error { return runToEnd(ctx, g, fleet, req) })
+	return g.withConn(nc, func(ctx context.Context, fleet *client.Client) error {
+		if err := cancelLeftovers(ctx, fleet, req.RunID); err != nil {
+			return err
+		}
+		local.startWorker()
+		return runToEnd(ctx, g, fleet, req)
+	})
+}
+
+// cancelLeftovers ends the runs of earlier commands that were killed, which no one is waiting for.
+// The one that this command asks for again goes on.
+func cancelLeftovers(ctx context.Context, fleet *client.Client, except string) error {
+	page, err := fleet.List(ctx, flow.ListQuery{})
+	for i := 0; err == nil && i < len(page.Runs); i++ {
+		if run := page.Runs[i]; !run.Status.Over() && run.RunID != except {
+			progress("cancelling run %s, which an earlier command left unfinished", run.RunID)
+			_, err = fleet.Cancel(ctx, run.RunID)
+		}
+	}
+	return err
 }

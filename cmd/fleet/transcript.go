@@ -39,14 +39,16 @@ func (c *transcriptCmd) Run(g *globals) error {
 			progress("there are no messages")
 		}
 		for _, message := range transcript.Messages {
-			printMessage(message)
+			if err := printMessage(message); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
 }
 
 // printMessage indents all text, so that none of it can pass for the start of another message.
-func printMessage(m flow.TranscriptMessage) {
+func printMessage(m flow.TranscriptMessage) error {
 	heading := string(m.Role)
 	switch {
 	case m.IsError:
@@ -64,5 +66,6 @@ func printMessage(m flow.TranscriptMessage) {
 		lines = append(lines, "→ "+call.Name+" "+call.Args)
 	}
 	body := strings.Join(lines, "\n")
-	fmt.Printf("%s:\n  %s\n", heading, strings.ReplaceAll(strings.Trim(cli.Printable(body), "\n"), "\n", "\n  "))
+	_, err := fmt.Printf("%s:\n  %s\n", heading, strings.ReplaceAll(strings.Trim(cli.Printable(body), "\n"), "\n", "\n  "))
+	return err
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"slices"
 	"time"
 
 	"github.com/flowfleet/flowfleet/flow"
@@ -68,7 +69,7 @@ func (s *State) callEnded(end *CallEnd, at time.Time, events []flow.Event) []flo
 	}
 	if end.Fault != nil {
 		entry.ErrorCode, entry.Violation = end.Fault.Error.Code, end.Fault.Error.Violation
-		s.Setbacks = append(s.Setbacks, Setback{Model: entry.Ref(), Fault: *end.Fault})
+		s.Setbacks = append(s.Setbacks, Setback{Model: start.Call.Ref(), Fault: *end.Fault})
 	}
 	if end.Partial != "" {
 		s.outcome.FinalText = end.Partial
@@ -81,28 +82,36 @@ func (s *State) callEnded(end *CallEnd, at time.Time, events []flow.Event) []flo
 		LimitBreached: end.Breached,
 		Boundary:      flow.BoundaryStreamDispatch,
 	}
+	// Only what providers reported counts toward the outcome. Estimates are for the ledger.
+	if end.Spend.UsageSource == flow.UsageReported {
+		ended.Usage = &end.Spend.Usage
+		s.outcome.TokenBreakdown, s.cost = s.outcome.TokenBreakdown.Plus(end.Spend.Usage), s.cost.Plus(end.Spend.Cost)
+	}
 	if end.Result == nil {
 		return append(events, ended)
 	}
-	entry.ServedModel = end.Result.Model
-	ended.ServedModel, ended.Usage = end.Result.Model, &end.Result.Usage
+	if end.Result.ModelSource == runtimes.ModelReported {
+		entry.ServedModel, ended.ServedModel = end.Result.Model, end.Result.Model
+	}
 	return s.replied(start, end, append(events, ended))
 }
 
-// replied takes in a whole reply. Only what providers reported counts toward the outcome; estimates
-// are for the ledger.
+const maxWarnings = 16
+
 func (s *State) replied(start *CallStart, end *CallEnd, events []flow.Event) []flow.Event {
 	reply, out := end.Result, &s.outcome
 	s.Reply, s.Pending = reply, reply.Message.ToolCalls
 	s.Iterations++
 	s.Setbacks, s.Crashes = nil, 0
-	if end.Spend.UsageSource == flow.UsageReported {
-		s.cost = s.cost.Plus(end.Spend.Cost)
-	} else {
+	if end.Spend.UsageSource != flow.UsageReported {
 		s.cost = s.cost.Plus(flow.Cost{Status: flow.CostUnknown})
 	}
+	for _, warning := range reply.Warnings {
+		if len(out.Warnings) < maxWarnings && !slices.Contains(out.Warnings, warning) {
+			out.Warnings = append(out.Warnings, warning)
+		}
+	}
 	out.FinalText = reply.Message.Content.String()
-	out.TokenBreakdown = out.TokenBreakdown.Plus(reply.Usage)
 	out.ContextTokens, out.ContextWindow = reply.Usage.Total(), start.ContextWindow
 	out.ServingProvider, out.ServingModel, out.ModelSource = start.Call.Provider, reply.Model, reply.ModelSource
 

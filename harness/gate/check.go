@@ -12,14 +12,16 @@ import (
 	"github.com/flowfleet/flowfleet/runtimes"
 )
 
-// prepare completes the request, and describes it for the contracts and the ledger.
-func (d *dispatch) prepare() {
+// newDispatch completes a pass's request, and describes it for the contracts and the ledger.
+func (g *Gate) newDispatch(p Pass) *dispatch {
+	provider := g.providers[p.Model.Provider]
+	d := &dispatch{Pass: p, gate: g, provider: provider, facts: provider.Facts(p.Model.Model)}
 	req := &d.Request
 	req.Model = d.Model.Model
 	if req.MaxOutputTokens == 0 {
 		req.MaxOutputTokens = d.facts.MaxOutputTokens
 		for _, c := range d.gate.contracts {
-			req.MaxOutputTokens = min(cmp.Or(req.MaxOutputTokens, c.MaxOutputTokens()), c.MaxOutputTokens())
+			req.MaxOutputTokens = min(cmp.Or(req.MaxOutputTokens, d.facts.SafeOutputTokens, c.MaxOutputTokens()), c.MaxOutputTokens())
 		}
 	}
 	level := contract.Level(req.ThinkLevel)
@@ -37,19 +39,18 @@ func (d *dispatch) prepare() {
 	if !d.Sees {
 		req.Messages, d.call.OmittedToolImages = withoutToolImages(req.Messages)
 	}
+	return d
 }
 
 func (d *dispatch) assert(route contract.Route) error {
 	route.ModelMaxOutputTokens = d.facts.MaxOutputTokens
-	for _, c := range d.gate.contracts {
-		if err := c.Assert(route); err != nil {
-			return err
-		}
-	}
-	return nil
+	return contract.AssertAll(route, d.gate.contracts...)
 }
 
-func (d *dispatch) checkFidelity() error {
+func (d *dispatch) checkRoute() error {
+	if err := d.assert(d.call.Route()); err != nil {
+		return err
+	}
 	if len(d.gate.contracts) == 0 || !d.call.UnenforcedLimit || d.provider.AllowUnenforcedLimit {
 		return nil
 	}
@@ -57,22 +58,27 @@ func (d *dispatch) checkFidelity() error {
 		"provider %q cannot enforce an output limit; to use it under a contract anyway, set its allow_unenforced_limit", d.Model.Provider)}
 }
 
-// beforeSend checks the exact bytes of the request, whatever the runtime and its extra fields have
-// made of it, and only then shows them to the observer.
+// beforeSend reads the exact bytes of the request, whatever the runtime and its extra fields have made
+// of it. They must pass the contracts, if there are any, and the ledger goes by them in any case.
+// Only then are they shown to the observer.
 func (d *dispatch) beforeSend(ctx context.Context, payload runtimes.Payload) error {
+	route, err := contract.ReadPayload(contract.API(payload.API), payload.Body, d.call.Route())
 	if len(d.gate.contracts) > 0 {
-		sent, err := contract.ReadPayload(contract.API(payload.API), payload.Body, d.call.Route())
-		if err == nil {
-			err = d.assert(sent)
-		}
-		if err != nil {
+		if err = cmp.Or(err, d.assert(route)); err != nil {
 			d.refused = violation(err)
 			return err
 		}
-		if sent.MaxOutputTokens != d.call.MaxOutputTokens || sent.Thinking != d.call.Thinking || sent.Thinking && sent.ThinkingLevel != d.call.ThinkLevel {
-			d.sent = new(d.call)
-			d.sent.MaxOutputTokens, d.sent.Thinking, d.sent.ThinkLevel = sent.MaxOutputTokens, sent.Thinking, sent.ThinkingLevel
-		}
+	}
+	sent := d.call
+	sent.Model, sent.MaxOutputTokens, sent.Thinking = route.Model.ID, route.MaxOutputTokens, route.Thinking
+	if route.Thinking || d.call.Thinking {
+		sent.ThinkLevel = route.ThinkingLevel
+	}
+	if err != nil && sent.MaxOutputTokens > 0 { // the lack of a limit shows by itself
+		sent.Irregular = violation(err).Violation
+	}
+	if d.meter.limit = sent.MaxOutputTokens; sent.Route() != d.call.Route() || sent.Irregular != "" {
+		d.sent = new(sent)
 	}
 	if d.gate.observe != nil {
 		d.gate.observe(ctx, d.requestID, runtimes.Payload{API: payload.API, Body: bytes.Clone(payload.Body)})

@@ -77,10 +77,7 @@ func BenchmarkCheck(b *testing.B) {
 			}
 			before := cpuTime(b)
 			for b.Loop() {
-				check.OK(b, timed(func() error {
-					d.prepare()
-					return d.assert(d.call.Route())
-				}))
+				check.OK(b, timed(func() error { return d.gate.Allows(d.Model, d.Request) }))
 				_, err := runtimes.Invoke(b.Context(), d.provider.Runtime, &d.Request)
 				check.OK(b, err)
 			}
@@ -97,9 +94,9 @@ func benchDispatch(b *testing.B, text string) *dispatch {
 	policy := contract.Policy{
 		AllowedModels: []contract.Model{{Provider: "p", ID: "m"}}, AllowedProviders: []string{"p"}, AllowedAuthOrigins: []string{"p"}, MaxOutputTokens: 4096,
 	}
-	g, err := New(nil, nil).With(policy, policy)
+	g, err := New(map[string]runtimes.Provider{"p": {Runtime: runtime}}, nil).With(policy, policy)
 	check.OK(b, err)
-	d := &dispatch{gate: g, provider: runtimes.Provider{Runtime: runtime}, Pass: Pass{Model: runtimes.ModelRef{Provider: "p", Model: "m"}}}
+	d := g.newDispatch(Pass{Model: runtimes.ModelRef{Provider: "p", Model: "m"}})
 	for range 100 {
 		d.Request.Messages = append(d.Request.Messages, runtimes.Message{Role: runtimes.RoleUser, Content: runtimes.Text(text)})
 	}

@@ -50,9 +50,12 @@ func (d *dispatch) send(ctx context.Context) *journal.CallEnd {
 		span.End(string(runtimes.Aborted))
 		return end
 	default:
-		end.Fault = fault(runtimes.AsFailure(err))
+		failure := runtimes.AsFailure(err)
+		if end.Fault = fault(failure); failure.Usage.Total() > 0 {
+			end.Spend = d.spend(failure.Usage, flow.UsageReported)
+		}
 	}
-	if d.meter.bytes == 0 { // a call that fails before its first word is not billed
+	if d.meter.bytes == 0 && end.Spend.UsageSource == flow.UsageEstimated { // it failed before it could be billed
 		end.Spend = d.spend(runtimes.Usage{}, flow.UsageEstimated)
 	}
 	span.End(string(end.Fault.Error.Code))
@@ -65,7 +68,11 @@ func (d *dispatch) stream(ctx context.Context) (result *runtimes.Result, err err
 	defer cutOff()
 	d.Request.BeforeSend = func(payload runtimes.Payload) error { return d.beforeSend(ctx, payload) }
 	emit := func(delta runtimes.Delta) {
-		if delta.Text = d.meter.admit(delta.Text); delta.Text != "" && delta.Kind != runtimes.DeltaToolCall {
+		// Some servers do not count reasoning against the limit. Only a contract insists on that.
+		if delta.Kind != runtimes.DeltaReasoning || len(d.gate.contracts) > 0 {
+			delta.Text = d.meter.admit(delta.Text)
+		}
+		if delta.Text != "" && delta.Kind != runtimes.DeltaToolCall {
 			d.Listener.Stream(d.requestID, delta)
 		}
 		if d.meter.overrun {
@@ -93,7 +100,7 @@ func (d *dispatch) complete(end *journal.CallEnd, result *runtimes.Result) {
 	reply.Model = cmp.Or(reply.Model, d.call.Model)
 	reply.ModelSource = cmp.Or(reply.ModelSource, runtimes.ModelConfigured)
 
-	limit := cmp.Or(d.sent, &d.call).MaxOutputTokens
+	limit := d.meter.limit
 	end.Outcome, end.Result = flow.CallCompleted, &reply
 	if end.Breached = d.meter.overrun || limit > 0 && reply.Usage.Output > limit; end.Breached {
 		d.Log.Warn("a provider ignored the output limit", "model", d.Model.String(), "limit", limit, "cut_off", d.meter.overrun)
@@ -102,6 +109,9 @@ func (d *dispatch) complete(end *journal.CallEnd, result *runtimes.Result) {
 		end.Spend = d.spend(reply.Usage, flow.UsageReported)
 	} else {
 		end.Spend = d.estimate(max(d.meter.bytes, size(&reply.Message)))
+	}
+	if reply.CostUSD != nil {
+		end.Spend.Cost = flow.Cost{USD: *reply.CostUSD, Status: flow.CostComplete}
 	}
 }
 

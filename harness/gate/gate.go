@@ -4,7 +4,6 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -75,7 +74,20 @@ func (g *Gate) With(policies ...contract.Policy) (*Gate, error) {
 // Facts returns what is known of a model, and whether this worker has its provider.
 func (g *Gate) Facts(model runtimes.ModelRef) (facts runtimes.ModelFacts, served bool) {
 	provider := g.providers[model.Provider]
-	return provider.Models[model.Model], provider.Runtime != nil
+	return provider.Facts(model.Model), provider.Runtime != nil
+}
+
+// Capabilities returns what a provider's runtime declares, or nothing if this worker lacks it.
+func (g *Gate) Capabilities(provider string) runtimes.Capabilities {
+	if runtime := g.providers[provider].Runtime; runtime != nil {
+		return runtime.Capabilities()
+	}
+	return runtimes.Capabilities{}
+}
+
+// Allows returns the [*contract.Violation] for which a call would be denied, and makes no call.
+func (g *Gate) Allows(model runtimes.ModelRef, req runtimes.Request) error {
+	return g.newDispatch(Pass{Model: model, Request: req}).checkRoute()
 }
 
 // A Pass is one try at a model call, for one run.
@@ -96,19 +108,16 @@ type Pass struct {
 // Call makes at most one provider request. What came of it, be that a reply, a failure or a denial,
 // is then in the journal's state. An error means that the run cannot go on here.
 func (g *Gate) Call(ctx context.Context, p Pass) error {
-	provider := g.providers[p.Model.Provider]
-	d := &dispatch{Pass: p, gate: g, provider: provider, facts: provider.Models[p.Model.Model]}
-	d.prepare()
-
+	d := g.newDispatch(p)
 	if ctx.Err() != nil {
 		p.Journal.Add(journal.Record{Denial: &journal.Denial{Call: d.call, Reason: flow.DeniedByAbort}})
 		return context.Cause(ctx)
 	}
-	if err := cmp.Or(d.assert(d.call.Route()), d.checkFidelity()); err != nil {
+	if err := d.checkRoute(); err != nil {
 		p.Journal.Add(journal.Record{Denial: &journal.Denial{Call: d.call, Reason: flow.DeniedByContract, Error: violation(err)}})
 		return nil
 	}
-	if provider.Runtime == nil {
+	if d.provider.Runtime == nil {
 		known := strings.Join(slices.Sorted(maps.Keys(g.providers)), ", ")
 		return flow.Errorf(flow.CodeUnknownProvider, "the worker has no provider %q; it has: %s", p.Model.Provider, known)
 	}

@@ -117,7 +117,19 @@ func (cfg CommandConfig) run(ctx context.Context, call Call) (string, error) {
 	if said == "" {
 		return "", err
 	}
-	return "", fmt.Errorf("%w: %s", err, said)
+	return "", fmt.Errorf("%w: %s", err, cfg.redact(said))
+}
+
+// redact takes the program's variables out of its complaint, since they may be keys. A short value
+// is more likely a word that the complaint needs.
+func (cfg CommandConfig) redact(text string) string {
+	const minSecretBytes = 8
+	for name, value := range cfg.Env {
+		if len(value) >= minSecretBytes {
+			text = strings.ReplaceAll(text, value, "$"+name)
+		}
+	}
+	return text
 }
 
 // environ lists the program's variables. Of two with the same name, exec keeps the later.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/runtimes"
@@ -30,6 +32,7 @@ func (c *Config) addAgent(name string, v value) error {
 		"models":            into(&a.Models, listOf(c.modelRef)),
 		"fallbacks":         into(&a.Fallbacks, listOf(c.modelRef)),
 		"vision_model":      into(&a.VisionModel, optional(c.modelRef)),
+		"tool_choice":       into(&a.ToolChoice, value.toolChoice),
 		"think_level":       into(&a.ThinkLevel, value.thinkLevel),
 		"prompt":            into(&a.Prompt, value.prose),
 		"prompt_file":       into(&a.Prompt, c.promptFile),
@@ -42,11 +45,12 @@ func (c *Config) addAgent(name string, v value) error {
 		"max_iterations":    into(&a.MaxIterations, value.limit),
 		"max_output_tokens": into(&a.MaxOutputTokens, value.limit),
 		"contract":          into(&a.Contract, c.contractFile),
-	}, "subagents", "timeout", "tool_choice", "output_schema", "budget", "guardrails", "stop_hooks", "compaction", "tool_concurrency")
+	}, "subagents", "timeout", "output_schema", "budget", "guardrails", "stop_hooks", "compaction", "tool_concurrency")
 	if err != nil {
 		return err
 	}
 	c.Registry.Agents[name] = a
+	c.agentPlaces = append(c.agentPlaces, reference{v.place, name})
 	return v.require("model")
 }
 
@@ -105,4 +109,12 @@ func (v value) thinkLevel() (contract.Level, error) {
 		return "", err
 	}
 	return contract.Level(text), v.wrap(contract.Level(text).Check())
+}
+
+func (v value) toolChoice() (choice runtimes.ToolChoice, err error) {
+	text, err := v.asJSON()
+	if err == nil && json.Unmarshal(text, &choice) != nil {
+		err = v.errorf("must be auto, none, required or {name: TOOL}")
+	}
+	return choice, err
 }

@@ -2,7 +2,9 @@ package config
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/runtimes/profile"
 )
 
@@ -71,4 +73,29 @@ func (c *Config) CheckWhole() error {
 		}
 	}
 	return checkDefined("tool", c.toolRefs, tools)
+}
+
+// CheckRuntimes checks that no agent needs what the runtime of one of its models cannot do.
+func (c *Config) CheckRuntimes(providers map[string]runtimes.Provider) error {
+	for _, ref := range c.agentPlaces {
+		agent := c.Registry.Agents[ref.name]
+		oneTool := len(agent.Tools) == 1 && !strings.Contains(agent.Tools[0], "*")
+		mode := agent.ToolChoice.Mode
+		free := len(agent.Tools) > 0 && mode != runtimes.ChooseNone && mode != runtimes.ChooseTool && (mode != runtimes.ChooseRequired || !oneTool)
+		for _, model := range agent.AllModels() {
+			runtime := providers[model.Provider].Runtime
+			if runtime == nil {
+				continue
+			}
+			switch can := runtime.Capabilities(); {
+			case free && !can.FreeToolChoice:
+				return ref.at.errorf("%s cannot choose among tools; give the agent no tools, or name one in tool_choice", model)
+			case agent.ToolChoice.Forced() && can.StructuredTools == runtimes.Unavailable:
+				return ref.at.errorf("%s cannot be made to call a tool; see the provider's structured_output", model)
+			case agent.VisionModel != nil && model == *agent.VisionModel && !can.Images:
+				return ref.at.errorf("%s cannot be sent images, so it cannot be the vision_model", model)
+			}
+		}
+	}
+	return nil
 }

@@ -29,6 +29,7 @@ type Config struct {
 	adjustments map[string]toolSettings
 
 	// What the file refers to, and where, for the checks that follow once it has all been read.
+	agentPlaces                                 []reference
 	agentsAt                                    place
 	agentRefs, flowRefs, providerRefs, toolRefs []reference
 }

@@ -22,6 +22,7 @@ func (c *Coordinator) handlers(ctx context.Context) map[flow.Verb]func(*bus.Call
 		flow.VerbSubmit:     func(call *bus.Call) { c.submit(ctx, call, c.replyWithReceipt) },
 		flow.VerbRun:        func(call *bus.Call) { c.submit(ctx, call, c.replyWithOutcome) },
 		flow.VerbGet:        handler(ctx, c, c.get),
+		flow.VerbAnswer:     handler(ctx, c, c.answer),
 		flow.VerbCancel:     handler(ctx, c, c.cancel),
 		flow.VerbEvents:     handler(ctx, c, c.events),
 		flow.VerbOutcomes:   handler(ctx, c, c.outcomes),

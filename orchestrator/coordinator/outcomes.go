@@ -31,7 +31,7 @@ func (c *Coordinator) replyWithOutcome(ctx context.Context, s *submission) error
 				return err
 			}
 			if done != nil {
-				call.Reply(done.Outcome)
+				bus.ReplyClipped(call, done.Outcome)
 				return nil
 			}
 		}
@@ -47,6 +47,27 @@ func (c *Coordinator) replyWithOutcome(ctx context.Context, s *submission) error
 			return errStopping
 		}
 	}
+	return nil
+}
+
+// answer serves a final text that is too long for its outcome's message.
+func (c *Coordinator) answer(ctx context.Context, call *bus.Call, q flow.AnswerQuery) error {
+	run, err := c.findRun(ctx, call, q.RunID)
+	if err != nil {
+		return err
+	}
+	done, err := c.store.Done(ctx, run.Tenant, run.ID())
+	switch {
+	case err != nil:
+		return err
+	case done == nil:
+		return flow.Errorf(flow.CodeInvalidRequest, "run %s has no outcome yet", run.ID())
+	}
+	text := done.Outcome.FinalText
+	if q.After < 0 || len(flow.Clip(text, q.After)) != q.After {
+		return flow.Errorf(flow.CodeInvalidRequest, "after must be the offset of a character in the text")
+	}
+	bus.ReplyClipped(call, flow.AnswerPage{Text: text[q.After:], Next: len(text)})
 	return nil
 }
 

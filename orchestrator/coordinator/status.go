@@ -23,7 +23,7 @@ func (c *Coordinator) get(ctx context.Context, call *bus.Call, ref flow.RunRef) 
 		return err
 	}
 	if call.Trace = run.Trace; done != nil {
-		call.Reply(done.Outcome)
+		bus.ReplyClipped(call, done.Outcome)
 	} else {
 		call.Reply(flow.RunStatus{RunID: run.ID(), Status: status})
 	}

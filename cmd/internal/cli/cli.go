@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -15,10 +16,16 @@ type ExitCode int
 
 func (c ExitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
 
-// Main parses the command line into grammar, calls the chosen command's Run, and exits.
+// Main parses the command line into grammar, calls the chosen command's Run, and exits. An error
+// goes to stderr, and to the grammar's ReportError if it has one.
 func Main(name, description string, grammar any, opts ...kong.Option) {
+	unsetEmptyVariables()
 	parser := kong.Must(grammar, append(opts, kong.Name(name), kong.Description(description))...)
-	parsed, err := parser.Parse(os.Args[1:])
+	args := os.Args[1:]
+	if len(parser.Model.Children) > 0 && (len(args) == 0 || args[0] == "help") {
+		args = append(args[min(1, len(args)):], "--help")
+	}
+	parsed, err := parser.Parse(args)
 	if err != nil {
 		err = fmt.Errorf("%w; see %s --help", err, name)
 	} else if err = refuseRepeats(parsed); err == nil {
@@ -28,8 +35,22 @@ func Main(name, description string, grammar any, opts ...kong.Option) {
 		os.Exit(int(code))
 	}
 	if err != nil {
+		if reporter, ok := grammar.(interface{ ReportError(error) }); ok {
+			reporter.ReportError(err)
+		}
 		fmt.Fprintf(os.Stderr, "%s: %s\n", name, Printable(err.Error()))
 		os.Exit(1)
+	}
+}
+
+// unsetEmptyVariables makes an empty setting mean none, as container files often leave them. An empty
+// policy stays, to be refused.
+func unsetEmptyVariables() {
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if value == "" && strings.HasPrefix(name, "FLEET_") && name != "FLEET_MODEL_CONTRACT" {
+			_ = os.Unsetenv(name) // it cannot fail for a name that is set
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 )
 
 // Server is the flags that say how to reach NATS.
@@ -18,9 +19,13 @@ func (s Server) Options(name string) ([]nats.Option, error) {
 	if s.Creds == "" {
 		return []nats.Option{nats.Name(name)}, nil
 	}
-	// A connection that keeps retrying would otherwise hide a wrong path.
-	if _, err := os.Stat(s.Creds); err != nil {
-		return nil, fmt.Errorf("NATS credentials: %w", err)
+	// A connection that keeps retrying would otherwise hide a wrong file.
+	creds, err := os.ReadFile(s.Creds)
+	if err == nil {
+		_, err = nkeys.ParseDecoratedNKey(creds)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("NATS credentials in %s: %w", s.Creds, err)
 	}
 	return []nats.Option{nats.Name(name), nats.UserCredentials(s.Creds)}, nil
 }

@@ -97,6 +97,8 @@ func (c *Command) usesOutsideNATS(parsed *kong.Context) (bool, error) {
 	switch {
 	case outside && (cli.Given(parsed, "listen") || cli.Given(parsed, "data")):
 		return false, errors.New("--listen and --data are for the embedded NATS, and cannot go with --nats")
+	case !outside && cli.Given(parsed, "creds"):
+		return false, errors.New("--creds is for a NATS of your own, named by --nats")
 	case c.Replicas < 0 || c.Replicas > 5:
 		return false, fmt.Errorf("--replicas must be from 1 to 5, not %d", c.Replicas)
 	case !outside && c.Replicas > 1:

@@ -21,10 +21,26 @@ type Command struct {
 	Config string `default:"fleet.yaml" env:"FLEET_CONFIG" help:"The config file, for its providers, tools and workspaces."`
 	cli.Server
 	Contract
-	Slots int    `default:"256" env:"FLEET_SLOTS" help:"How many runs to work on at once."`
-	Pool  string `default:"default" env:"FLEET_POOL" help:"The pool whose runs to take."`
-	HTTP  string `name:"http" env:"FLEET_HTTP" placeholder:"ADDR" help:"Where to serve /healthz, /readyz and /metrics."`
+	Capacity
+	Pool string `default:"default" env:"FLEET_POOL" help:"The pool whose runs to take."`
+	HTTP string `name:"http" env:"FLEET_HTTP" placeholder:"ADDR" help:"Where to serve /healthz, /readyz and /metrics."`
 	cli.Logging
+}
+
+// Capacity is the flag that says how much a worker takes on.
+type Capacity struct {
+	Slots Slots `default:"256" env:"FLEET_SLOTS" help:"How many runs to work on at once."`
+}
+
+// Slots is a number of slots.
+type Slots int
+
+// Validate is called when the flag is parsed.
+func (s Slots) Validate() error {
+	if s < 1 {
+		return fmt.Errorf("must be at least 1, not %d", s)
+	}
+	return nil
 }
 
 // Contract is the flag that names a policy.
@@ -46,9 +62,6 @@ func (c Contract) Policy() (*contract.Policy, error) {
 
 // Run works until it is told to stop.
 func (c *Command) Run() (err error) {
-	if c.Slots < 1 {
-		return fmt.Errorf("--slots must be at least 1, not %d", c.Slots)
-	}
 	file, err := config.Load(c.Config, os.LookupEnv)
 	if err != nil {
 		return err
@@ -66,8 +79,11 @@ func (c *Command) Run() (err error) {
 		return err
 	}
 	defer telemetry.Close()
-	cfg.URL, cfg.Pool, cfg.Slots, cfg.Log = c.NATS, c.Pool, c.Slots, c.Logger()
+	cfg.URL, cfg.Pool, cfg.Slots, cfg.Log = c.NATS, c.Pool, int(c.Slots), c.Logger()
 	cfg.TracerProvider, cfg.MeterProvider = telemetry.Traces, telemetry.Metrics
+	if err := file.CheckWhole(); err != nil { // no error, since another pool may serve that agent
+		cfg.Log.Warn("this worker cannot run every agent in its config", "error", err)
+	}
 	w, err := worker.New(cfg)
 	if err != nil {
 		return err
@@ -94,6 +110,9 @@ func Configure(file *config.Config, flag Contract) (cfg worker.Config, err error
 		return cfg, err
 	}
 	if cfg.Providers, err = profile.Build(providers, os.Getenv); err != nil {
+		return cfg, err
+	}
+	if err := file.CheckRuntimes(cfg.Providers); err != nil {
 		return cfg, err
 	}
 	cfg.Workspaces = file.Workspaces()

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/conformance"
+	"github.com/flowfleet/flowfleet/runtimes/profile"
+)
+
+// A call may have to wait for a local model to load.
+const probeTimeout, callTimeout = 10 * time.Second, 2 * time.Minute
+
+func (up *checkup) checkProviders(call bool) {
+	configs, _ := up.file.Providers() // load has met any error
+	models := map[string][]string{}
+	for name := range configs {
+		models[name] = nil
+	}
+	for _, id := range slices.Sorted(maps.Keys(up.file.Registry.Agents)) {
+		agent := up.file.Registry.Agents[id]
+		for _, model := range agent.AllModels() {
+			if !slices.Contains(models[model.Provider], model.Model) {
+				models[model.Provider] = append(models[model.Provider], model.Model)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(models)) {
+		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+		reachable := up.add("provider "+name, profile.Probe(ctx, name, configs[name], os.Getenv, models[name]))
+		cancel()
+		if known := append(models[name], slices.Sorted(maps.Keys(configs[name].Models))...); call && reachable && len(known) > 0 {
+			model := runtimes.ModelRef{Provider: name, Model: known[0]}
+			up.add("a call to "+model.String(), up.call(model))
+		}
+	}
+}
+
+// call belongs to no run, so it has no ledger, but it heeds the worker's policy.
+func (up *checkup) call(model runtimes.ModelRef) error {
+	if err := up.allows(model, runtimes.Request{}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	runtime := &failureKeeper{Runtime: up.worker.Providers[model.Provider].Runtime}
+	report := conformance.Check(ctx, runtime, model.Model)
+	return cmp.Or(runtime.failure, report.Err())
+}
+
+// A failureKeeper keeps the message that a conformance report leaves out, since it names the fix.
+type failureKeeper struct {
+	runtimes.Runtime
+	failure error
+}
+
+func (k *failureKeeper) Stream(ctx context.Context, req *runtimes.Request, emit func(runtimes.Delta)) (result *runtimes.Result, err error) {
+	result, k.failure = k.Runtime.Stream(ctx, req, emit)
+	return result, k.failure
+}
