@@ -3,6 +3,8 @@
 #   make            everything; `make interop` at the root builds ../bin first
 #   make clients    the nats CLI, nats-py and @nats-io/transport-node
 #   make model      llama.cpp's server with SmolLM2-135M-Instruct (1.3 GB installed)
+#   make sdks       OpenAI's and Anthropic's Go SDKs; TESTFLAGS='-bench .' compares the CPU of a call
+#   make clis       Claude Code, Codex, OpenCode and the AI SDK
 #   make install    only install, for a later run with no network
 #
 # TESTFLAGS goes to go test, as in `make model TESTFLAGS='-v -run Session'`.
@@ -25,15 +27,20 @@ need = @command -v $(1) >/dev/null || { echo "interop needs $(1) on PATH: instal
 # The tests are compiled outside the namespace, where modules can be fetched, and run inside it.
 TEST = go test -count=1 -timeout 10m -exec $(CURDIR)/isolate.sh $(TESTFLAGS)
 
-.PHONY: all clients model install
+.PHONY: all clients model sdks install
 
-all: clients model
+all: clients model sdks clis
+
+-include clis.mk
 
 clients: $(NATS) $(PYTHON) $(NODE)
 	$(TEST) ./clients
 
 model: $(LLAMA) $(WEIGHTS)
 	$(TEST) ./model
+
+sdks:
+	$(TEST) ./sdks
 
 install: $(NATS) $(PYTHON) $(NODE) $(LLAMA) $(WEIGHTS)
 

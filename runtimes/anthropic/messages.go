@@ -28,7 +28,7 @@ type block struct {
 	IsError   bool           `json:"is_error,omitzero"`
 	Cache     cacheControl   `json:"cache_control,omitzero"`
 	// Thought is a whole block of thinking, as it was received.
-	Thought jsontext.Value `json:",embed"`
+	Thought jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the older JSON package
 }
 
 type image struct {

@@ -21,7 +21,7 @@ type inputItem struct {
 	Arguments string        `json:"arguments,omitzero"`
 	Output    *content      `json:"output,omitzero"`
 	// Thought is a whole reasoning item, as it was received.
-	Thought jsontext.Value `json:",embed"`
+	Thought jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the older JSON package
 }
 
 func input(req *httpapi.Draft) []inputItem {

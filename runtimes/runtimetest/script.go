@@ -46,7 +46,7 @@ const (
 
 // WantFailure stops the test unless err is a failure of that kind, whose message is one short line
 // that contains says.
-func WantFailure(tb testing.TB, err error, code runtimes.FailureCode, retryable bool, says string) *runtimes.Failure {
+func WantFailure(tb testing.TB, err error, code runtimes.FailureCode, retryable bool, says string) runtimes.Failure {
 	tb.Helper()
 	f, ok := errors.AsType[*runtimes.Failure](err)
 	if !ok || f.Code != code || f.Retryable != retryable || !strings.Contains(f.Message, says) {
@@ -55,5 +55,5 @@ func WantFailure(tb testing.TB, err error, code runtimes.FailureCode, retryable 
 	if strings.ContainsAny(f.Message, "\r\n\x1b") || len(f.Message) > 600 {
 		tb.Errorf("not one short line: %q", f.Message)
 	}
-	return f
+	return *f
 }

@@ -70,7 +70,7 @@ func Replay[R runtimes.Runtime](t *testing.T, build func(process.Config) (R, err
 // WantFailure stops the test unless err is want, but for a message that may say more.
 func WantFailure(t *testing.T, err error, want runtimes.Failure) {
 	t.Helper()
-	got := *runtimetest.WantFailure(t, err, want.Code, want.Retryable, want.Message)
+	got := runtimetest.WantFailure(t, err, want.Code, want.Retryable, want.Message)
 	if want.Message = got.Message; got != want {
 		t.Fatalf("got %#v, want %#v", got, want)
 	}
