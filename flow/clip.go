@@ -62,7 +62,7 @@ func (e Event) Clip(maxBytes int) Event {
 func (m TranscriptMessage) Clip(maxBytes int) TranscriptMessage {
 	m.Clipped = true
 	m.Content = runtimes.Text(Clip(m.Content.String(), maxBytes))
-	m.Reasoning = Clip(m.Reasoning, maxBytes)
+	m.Reasoning, m.Opaque = Clip(m.Reasoning, maxBytes), ""
 	calls := make([]runtimes.ToolCall, len(m.ToolCalls))
 	for i, call := range m.ToolCalls {
 		calls[i] = runtimes.ToolCall{ID: call.ID, Name: call.Name, Args: Clip(call.Args, maxBytes/len(calls))}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/flowfleet/flowfleet/runtimes"
-	"github.com/flowfleet/flowfleet/runtimes/conformance"
 	"github.com/flowfleet/flowfleet/runtimes/profile"
 )
 
@@ -48,18 +46,5 @@ func (up *checkup) call(model runtimes.ModelRef) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	runtime := &failureKeeper{Runtime: up.worker.Providers[model.Provider].Runtime}
-	report := conformance.Check(ctx, runtime, model.Model)
-	return cmp.Or(runtime.failure, report.Err())
-}
-
-// A failureKeeper keeps the message that a conformance report leaves out, since it names the fix.
-type failureKeeper struct {
-	runtimes.Runtime
-	failure error
-}
-
-func (k *failureKeeper) Stream(ctx context.Context, req *runtimes.Request, emit func(runtimes.Delta)) (result *runtimes.Result, err error) {
-	result, k.failure = k.Runtime.Stream(ctx, req, emit)
-	return result, k.failure
+	return profile.Conform(ctx, up.worker.Providers[model.Provider], model.Model)
 }
