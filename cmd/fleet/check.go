@@ -21,7 +21,7 @@ type checkCmd struct {
 	Config string `default:"fleet.yaml" env:"FLEET_CONFIG" help:"The config file."`
 	work.Contract
 	Offline bool `xor:"depth" help:"Do not probe the providers."`
-	Call    bool `xor:"depth" aliases:"probe" help:"Also make one small call to each provider, which may cost money."`
+	Call    bool `xor:"depth" aliases:"probe" help:"Also make one small call to each model, which may cost money."`
 }
 
 // A checkup is the checks of one config, and their report.

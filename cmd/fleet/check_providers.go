@@ -29,11 +29,17 @@ func (up *checkup) checkProviders(call bool) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(models)) {
+		if len(models[name]) == 0 { // no agent in this file uses it
+			models[name] = slices.Sorted(maps.Keys(configs[name].Models))
+		}
 		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 		reachable := up.add("provider "+name, profile.Probe(ctx, name, configs[name], os.Getenv, models[name]))
 		cancel()
-		if known := append(models[name], slices.Sorted(maps.Keys(configs[name].Models))...); call && reachable && len(known) > 0 {
-			model := runtimes.ModelRef{Provider: name, Model: known[0]}
+		if !call || !reachable {
+			continue
+		}
+		for _, id := range models[name] {
+			model := runtimes.ModelRef{Provider: name, Model: id}
 			up.add("a call to "+model.String(), up.call(model))
 		}
 	}

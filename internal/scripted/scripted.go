@@ -16,8 +16,10 @@ import (
 // A Call is one request to the model, and the means to answer it. A script that returns without
 // calling [Call.Finish], [Call.Use] or [Call.Fail] leaves the stream broken off.
 type Call struct {
-	Model    string    `json:"model"`
-	Messages []Message `json:"messages"`
+	Model       string    `json:"model"`
+	Messages    []Message `json:"messages"`
+	MaxTokens   int       `json:"max_tokens"`
+	Temperature *float64  `json:"temperature"`
 
 	Header http.Header `json:"-"`
 	w      http.ResponseWriter
