@@ -45,7 +45,7 @@ const (
 	RuntimeFailure       FailureCode = "runtime_failure"
 )
 
-// FailureCause is a particular reason for an [InvalidRequest].
+// FailureCause is a particular reason for a [Failure].
 type FailureCause string
 
 // The causes that are told apart.
@@ -54,6 +54,11 @@ const (
 	CauseNoSuchModel FailureCause = "no_such_model"
 	// CauseOverflow means that the conversation does not fit the model's window.
 	CauseOverflow FailureCause = "context_overflow"
+	// CauseUnreachable means that no connection could be made, so the provider never saw the request.
+	CauseUnreachable FailureCause = "unreachable"
+	// CauseExhausted means that credit is spent, or that a limit has no known reset. Even if the
+	// failure is retryable, another try soon is unlikely to help.
+	CauseExhausted FailureCause = "exhausted"
 )
 
 // AsFailure returns the [*Failure] in err's chain, or else a final one with err's text.

@@ -141,7 +141,9 @@ func TestUnreachableServers(t *testing.T) {
 
 	plain.Close()
 	rt = newRuntime(t, Config{BaseURL: plain.URL, Hints: endpoint.Hints{Address: "start it"}})
-	wantFailure(t, invoke(t, rt), runtimes.ProviderUnavailable, retry, "cannot connect to "+plain.URL+"; start it")
+	if f := wantFailure(t, invoke(t, rt), runtimes.ProviderUnavailable, retry, "cannot connect to "+plain.URL+"; start it"); f.Cause != runtimes.CauseUnreachable {
+		t.Errorf("the cause is %q", f.Cause)
+	}
 
 	selfSigned := httptest.NewUnstartedServer(http.NotFoundHandler())
 	selfSigned.Config.ErrorLog = log.New(io.Discard, "", 0)

@@ -77,7 +77,7 @@ func (x *exchange) explainTransport(err error) *runtimes.Failure {
 		err = e.Err // the wrapper quotes the whole URL
 	}
 	if e, ok := errors.AsType[*net.DNSError](err); ok && e.IsNotFound {
-		return x.fail(runtimes.ProviderUnavailable, "cannot find the host of "+at, fix, e.Err)
+		return because(runtimes.CauseUnreachable, x.fail(runtimes.ProviderUnavailable, "cannot find the host of "+at, fix, e.Err))
 	}
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return x.fail(runtimes.ProviderUnavailable, "cannot trust the certificate of "+at, "check the URL, or name its authority in SSL_CERT_FILE", e.Err.Error())
@@ -85,8 +85,8 @@ func (x *exchange) explainTransport(err error) *runtimes.Failure {
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return x.fail(runtimes.ProviderUnavailable, at+" does not speak TLS", "use http:// in its URL", "")
 	}
-	if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "dial" {
-		return retryable(x.fail(runtimes.ProviderUnavailable, "cannot connect to "+at, fix, e.Err.Error()))
+	if e, ok := errors.AsType[*net.OpError](err); ok && (e.Op == "dial" || e.Op == "proxyconnect") {
+		return because(runtimes.CauseUnreachable, retryable(x.fail(runtimes.ProviderUnavailable, "cannot connect to "+at, fix, e.Err.Error())))
 	}
 	return retryable(x.fail(runtimes.ProviderUnavailable, "the connection to "+at+" failed", "", err.Error()))
 }
@@ -101,7 +101,7 @@ func (x *exchange) explainServer(e *ServerError) *runtimes.Failure {
 	case e.status/100 == 3:
 		return x.fail(runtimes.InvalidRequest, at+" redirects elsewhere, and redirects are not followed", "use the final address as the base URL", fmt.Sprint("HTTP ", e.status))
 	case e.outOfQuota():
-		return x.fail(runtimes.RateLimited, "the quota at "+at+" is exhausted", "add credit or raise the account's limit", detail)
+		return because(runtimes.CauseExhausted, x.fail(runtimes.RateLimited, "the quota at "+at+" is exhausted", "add credit or raise the account's limit", detail))
 	case e.rateLimited():
 		fix := "try again later"
 		if e.retryAfter > 0 {
