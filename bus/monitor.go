@@ -120,7 +120,10 @@ func (m *Monitor) watch(ctx context.Context, worker string) {
 		if err != nil {
 			return
 		}
-		_, err = conn.Ask(ctx, worker, Question{})
+		// A ping that is on its way when the worker dies gets no answer at all, and must not hold up the next.
+		pinging, cancel := context.WithTimeout(ctx, pingEvery)
+		_, err = conn.Ask(pinging, worker, Question{})
+		cancel()
 		if errors.Is(err, nats.ErrNoResponders) && m.hadTimeToReturn(worker, link) {
 			misses++
 		} else {

@@ -33,7 +33,7 @@ tools:
 // A fleet is a coordinator, its NATS and its workers, in a world of its own.
 type fleet struct {
 	*client.Client
-	t     *testing.T
+	t     testing.TB
 	ctx   context.Context
 	dir   string
 	url   string
@@ -62,7 +62,7 @@ func onEachTopology(t *testing.T, test func(*testing.T, *fleet)) {
 	}
 }
 
-func newFleet(t *testing.T, nodes int, env ...string) *fleet {
+func newFleet(t testing.TB, nodes int, env ...string) *fleet {
 	t.Helper()
 	f := &fleet{t: t, ctx: testContext(t), dir: t.TempDir(), env: env, world: newWorld(t), http: freeAddress()}
 	self, err := os.Executable()

@@ -55,7 +55,7 @@ func actAsTool(url string) int {
 	return 0
 }
 
-func testContext(t *testing.T) context.Context {
+func testContext(t testing.TB) context.Context {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience) // not t.Context, which ends before clean-up
 	t.Cleanup(cancel)
@@ -63,7 +63,7 @@ func testContext(t *testing.T) context.Context {
 }
 
 // eventually polls for a state that no event announces.
-func eventually(t *testing.T, what string, reached func() bool) {
+func eventually(t testing.TB, what string, reached func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !reached(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -72,7 +72,7 @@ func eventually(t *testing.T, what string, reached func() bool) {
 	}
 }
 
-func receive[T any](t *testing.T, what string, c <-chan T) T {
+func receive[T any](t testing.TB, what string, c <-chan T) T {
 	t.Helper()
 	select {
 	case v := <-c:

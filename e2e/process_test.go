@@ -28,7 +28,7 @@ type command struct {
 }
 
 type process struct {
-	t              *testing.T
+	t              testing.TB
 	command        command
 	cmd            *exec.Cmd
 	stdout, stderr output
@@ -53,7 +53,7 @@ func (o *output) String() string {
 	return o.buf.String()
 }
 
-func start(t *testing.T, c command) *process {
+func start(t testing.TB, c command) *process {
 	t.Helper()
 	p := &process{t: t, command: c, cmd: exec.Command(filepath.Join(binDir, c.args[0]), c.args[1:]...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env = c.dir, append([]string{"PATH=" + os.Getenv("PATH")}, c.env...)
@@ -76,7 +76,7 @@ func start(t *testing.T, c command) *process {
 }
 
 // run starts a program and waits for it.
-func run(t *testing.T, c command) (stdout, stderr string, code int) {
+func run(t testing.TB, c command) (stdout, stderr string, code int) {
 	t.Helper()
 	p := start(t, c)
 	code = p.wait()
@@ -144,7 +144,7 @@ func (p *process) awaitReady(addr string) {
 	})
 }
 
-func writeFile(t *testing.T, dir, name, content string) string {
+func writeFile(t testing.TB, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	check.OK(t, os.WriteFile(path, []byte(content), 0o600))

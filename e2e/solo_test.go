@@ -19,7 +19,10 @@ func TestRunOnAFleetOfItsOwn(t *testing.T) {
 	const key = "sk-dummy-0123456789"
 	var calls atomic.Int64
 	provider := httptest.NewServer(scripted.Handler(func(_ context.Context, call *scripted.Call) {
-		calls.Add(1)
+		if calls.Add(1) == 1 && call.Model == "busy" {
+			call.Fail(http.StatusServiceUnavailable, "", "try again")
+			return
+		}
 		switch call.Model {
 		case "absent":
 			call.Fail(http.StatusNotFound, "model_not_found", "model 'absent' not found")
@@ -42,6 +45,7 @@ func TestRunOnAFleetOfItsOwn(t *testing.T) {
 	}{
 		{"ollama:qwen3:8b", ollama, "qwen3:8b read 1, with a key: false\n", "completed", 1},
 		{"openai:gpt", openai, "gpt read 1, with a key: true\n", "completed", 1},
+		{"openai:busy", openai, "busy read 1, with a key: true\n", "retry", 2},
 		{"ollama:m", []string{"OLLAMA_HOST=" + freeAddress()}, "", "ollama serve", 0},
 		{"openai:gpt", openai[:1], "", "OPENAI_API_KEY", 0},
 		{"ollama:absent", ollama, "", "ollama pull absent", 1},
@@ -55,6 +59,7 @@ func TestRunOnAFleetOfItsOwn(t *testing.T) {
 		check.Contains(t, stderr, c.stderr)
 		check.Equal(t, c.model+" succeeds", code == 0, c.stdout != "")
 		check.Equal(t, c.model+"'s calls", calls.Load(), c.calls)
+		check.Equal(t, c.model+" is retried", strings.Contains(stderr, "retry:"), c.calls > 1)
 		check.Equal(t, "the key is printed", strings.Contains(stderr, key), false)
 	}
 	left, err := os.ReadDir(dir)

@@ -19,7 +19,7 @@ import (
 // A prompt is a name and then the tools to call, one to a step: "a charge note". The steps of run a
 // are named a/model0, a/tool0, a/model1 and so on, and its answer is "done a".
 type world struct {
-	t   *testing.T
+	t   testing.TB
 	url string
 
 	mu    sync.Mutex
@@ -32,11 +32,11 @@ type world struct {
 
 // A hold keeps one step waiting until it is released or its caller goes away.
 type hold struct {
-	t                            *testing.T
+	t                            testing.TB
 	arrived, released, abandoned chan struct{}
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	t.Helper()
 	w := &world{t: t, keys: map[string][]string{}, prompts: map[string][]scripted.Message{}, holds: map[string][]*hold{}}
 	mux := http.NewServeMux()

@@ -11,6 +11,7 @@ import (
 	"github.com/flowfleet/flowfleet/cmd/internal/cli"
 	"github.com/flowfleet/flowfleet/cmd/internal/work"
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/runtimes"
 )
 
 // soloData keeps what must outlive the process. It is apart from a real fleet's directory, whose
@@ -27,7 +28,10 @@ func (c *runCmd) runSolo(g *globals, req flow.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	cfg.MaxTries = 1 // someone is watching, and would rather hear the cause than wait
+	for name, provider := range cfg.Providers {
+		provider.Runtime = impatient{provider.Runtime}
+		cfg.Providers[name] = provider
+	}
 
 	dir := soloData
 	if req.Session == "" && req.RunID == "" {
@@ -56,6 +60,18 @@ func (c *runCmd) runSolo(g *globals, req flow.Request) (err error) {
 		local.startWorker()
 		return runToEnd(ctx, g, fleet, req)
 	})
+}
+
+// An impatient runtime does not wait for a server that is not there. Someone is watching, and would
+// rather hear the cause.
+type impatient struct{ runtimes.Runtime }
+
+func (r impatient) Stream(ctx context.Context, req *runtimes.Request, emit func(runtimes.Delta)) (*runtimes.Result, error) {
+	result, err := r.Runtime.Stream(ctx, req, emit)
+	if failure, ok := errors.AsType[*runtimes.Failure](err); ok && failure.Cause == runtimes.CauseUnreachable {
+		failure.Retryable = false
+	}
+	return result, err
 }
 
 // cancelLeftovers ends the runs of earlier commands that were killed, which no one is waiting for.

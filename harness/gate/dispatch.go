@@ -120,7 +120,7 @@ func (d *dispatch) complete(end *journal.CallEnd, result *runtimes.Result) {
 func fault(failure *runtimes.Failure) *journal.Fault {
 	f := &journal.Fault{
 		Error:      flow.Error{Code: flow.Code(failure.Code), Message: failure.Message, Retryable: failure.Retryable},
-		Again:      failure.Retryable,
+		Again:      failure.Retryable && failure.Cause != runtimes.CauseExhausted,
 		RetryAfter: failure.RetryAfter,
 		Elsewhere:  failure.Code != runtimes.InvalidRequest || failure.Cause == runtimes.CauseNoSuchModel,
 	}
