@@ -53,10 +53,14 @@ func TestCaptures(t *testing.T) {
 			Code: runtimes.RuntimeFailure, Retryable: true, Message: "no value that fits", Usage: usage.Plus(usage),
 		}},
 		{Capture: "structured-invalid", Exit: 1, Structured: true, Failure: &runtimes.Failure{Code: runtimes.RuntimeFailure, Retryable: true, Message: "no value that fits"}},
+		{Capture: "max-tokens", Exit: 1, Result: &runtimes.Result{
+			Message: clitest.Said(""), Stop: runtimes.StopLength, Model: "m1", ModelSource: runtimes.ModelConfigured,
+			Usage: runtimes.Usage{Input: 44, Output: 28, CacheRead: 12, CacheCreation: 8}, CostUSD: new(0.0003892),
+		}},
 		{Capture: "slash-prompt", Failure: &runtimes.Failure{Code: runtimes.RuntimeFailure, Message: "without a whole reply"}},
 		{Capture: "401", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.AuthenticationFailed, Message: "claude auth login"}},
 		{Capture: "429", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.RateLimited, Retryable: true, Message: "Claude Code rate limited: rate limit reached"}},
-		{Capture: "credit", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.RateLimited, Message: "usage credits exhausted"}},
+		{Capture: "credit", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.RateLimited, Retryable: true, Cause: runtimes.CauseExhausted, Message: "usage credits exhausted"}},
 		{Capture: "500", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.ProviderUnavailable, Retryable: true, Message: "HTTP 500"}},
 		{Capture: "refused", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.ProviderUnavailable, Retryable: true}},
 		{Capture: "context-length", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.InvalidRequest, Cause: runtimes.CauseOverflow}},
@@ -71,6 +75,26 @@ func TestItIsEndedAtTheLimitBeforeItAsksForMore(t *testing.T) {
 	if err != nil || got.Stop != runtimes.StopLength || got.Message.Content.String() != "Once" || got.Message.Reasoning != "Hm." || got.Usage.Output != 5 {
 		t.Errorf("got %+v, %v", got, err)
 	}
+}
+
+func TestAResultThatIsNoErrorIsStillJudged(t *testing.T) {
+	invoke := func(subtype, reason string) (*runtimes.Result, error) {
+		rt, _ := clitest.Start(t, claudecode.New, clitest.Fake{
+			Stdout: fmt.Sprintf(`{"type":"result","is_error":false,"subtype":%q,"stop_reason":%q,"result":"Half"}`, subtype, reason),
+		})
+		return runtimes.Invoke(t.Context(), rt, clitest.Ask("Hi."))
+	}
+	for reason, want := range map[string]runtimes.StopReason{"max_tokens": runtimes.StopLength, "refusal": runtimes.StopRefusal} {
+		if got, err := invoke("success", reason); err != nil || got.Stop != want || got.Message.Content.String() != "Half" {
+			t.Errorf("%s: got %+v, %v", reason, got, err)
+		}
+	}
+	_, err := invoke("success", "pause_turn")
+	clitest.WantFailure(t, err, runtimes.Failure{Code: runtimes.RuntimeFailure, Message: "does not show it to be whole"})
+	_, err = invoke("success", "tool_use")
+	clitest.WantFailure(t, err, runtimes.Failure{Code: runtimes.RuntimeFailure, Retryable: true, Message: "called a tool"})
+	_, err = invoke("error_during_execution", "end_turn")
+	clitest.WantFailure(t, err, runtimes.Failure{Code: runtimes.RuntimeFailure, Message: "reported an error"})
 }
 
 func TestAnErrorInTheMiddleOfAStream(t *testing.T) {

@@ -62,6 +62,16 @@ func (v usage) raise(u *runtimes.Usage) {
 	u.Reasoning = max(u.Reasoning, int(v.Details.Thinking))
 }
 
+// stopReasons are the provider's, as events and results both give them.
+var stopReasons = map[string]runtimes.StopReason{
+	"end_turn":                      runtimes.StopEnd,
+	"stop_sequence":                 runtimes.StopEnd,
+	"tool_use":                      runtimes.StopToolCalls,
+	"max_tokens":                    runtimes.StopLength,
+	"model_context_window_exceeded": runtimes.StopLength,
+	"refusal":                       runtimes.StopRefusal,
+}
+
 func read(reply *cli.Reply, line []byte) error {
 	r, err := cli.Decode[record](line)
 	switch {
@@ -90,12 +100,8 @@ func readEvent(reply *cli.Reply, value jsontext.Value) error {
 	case "message_delta":
 		e.Usage.raise(&reply.Usage)
 		// The CLI makes an error of these, and after a cut-off it first asks three more times.
-		switch e.Delta.StopReason {
-		case "max_tokens", "model_context_window_exceeded":
-			reply.Stop = runtimes.StopLength
-			return process.ErrEnough
-		case "refusal":
-			reply.Stop = runtimes.StopRefusal
+		if stop := stopReasons[e.Delta.StopReason]; stop == runtimes.StopLength || stop == runtimes.StopRefusal {
+			reply.Stop = stop
 			return process.ErrEnough
 		}
 	}
@@ -109,11 +115,20 @@ func readResult(reply *cli.Reply, line []byte) error {
 	}
 	r.Usage.raise(&reply.Usage)
 	reply.CostUSD = r.TotalCostUSD
+	stop, known := stopReasons[r.StopReason]
+	if r.APIError == "max_output_tokens" { // The stop reason is then that of the CLI's own notice.
+		stop = runtimes.StopLength
+	}
 	switch {
 	case reply.Structured() && (r.Subtype == "error_max_structured_output_retries" || r.Subtype == "error_max_turns"):
 		reply.Report = &cli.Report{Misfit: true}
 	case r.Subtype == "error_max_turns":
 		reply.Report = &cli.Report{CalledTool: true}
+	case (stop == runtimes.StopLength || stop == runtimes.StopRefusal) && r.APIErrorStatus == 0:
+		if reply.Stop = stop; !r.IsError {
+			reply.Whole = r.Result
+		}
+		return process.ErrEnough // Its exit code would call this a failure.
 	case r.IsError:
 		reply.Report = &cli.Report{
 			Status: r.APIErrorStatus,
@@ -121,7 +136,13 @@ func readResult(reply *cli.Reply, line []byte) error {
 			// An error in the middle of a stream has a type and no status.
 			Transient: r.APIErrorStatus == 0 && r.APIErrorType == "api_error",
 		}
+	case r.Subtype != "" && r.Subtype != "success":
+		reply.Report = &cli.Report{}
 	case r.StopReason == "": // The model was never asked, or never finished.
+	case !known:
+		reply.Report = &cli.Report{UnknownStop: true}
+	case !reply.Structured() && stop == runtimes.StopToolCalls:
+		reply.Report = &cli.Report{CalledTool: true}
 	case !reply.Structured():
 		reply.Whole, reply.Stop = r.Result, runtimes.StopEnd
 	case len(r.StructuredOutput) == 0: // The CLI calls it a success if the model answers in prose.

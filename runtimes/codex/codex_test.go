@@ -51,7 +51,7 @@ func TestCaptures(t *testing.T) {
 		{Capture: "401", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.AuthenticationFailed, Message: "codex login"}},
 		{Capture: "401-default-retries", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.AuthenticationFailed}},
 		{Capture: "429", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.RateLimited, Retryable: true}},
-		{Capture: "quota", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.RateLimited, Message: "Codex rate limited: quota exhausted"}},
+		{Capture: "quota", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.RateLimited, Retryable: true, Cause: runtimes.CauseExhausted, Message: "Codex rate limited: quota exhausted"}},
 		{Capture: "500", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.ProviderUnavailable, Retryable: true}},
 		{Capture: "refused", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.ProviderUnavailable, Retryable: true}},
 		{Capture: "context-length", Exit: 1, Failure: &runtimes.Failure{Code: runtimes.InvalidRequest, Cause: runtimes.CauseOverflow}},

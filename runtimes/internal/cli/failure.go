@@ -8,6 +8,7 @@ import (
 
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/runtimes/internal/receipt"
+	"github.com/flowfleet/flowfleet/runtimes/internal/wording"
 	"github.com/flowfleet/flowfleet/runtimes/process"
 )
 
@@ -17,8 +18,8 @@ var (
 		`(please|must) (run /?)?(log|sign) ?in|(log|sign) ?in again|(provider)?auth(entication)?[ _]?(error|failed|failure|required)|failed to authenticate|` +
 		`(invalid|incorrect|missing|expired|revoked|bad|no)[ _](api[ _-]?key|credentials?|(access |auth |oauth |bearer )token)|` +
 		`(api[ _-]?key|credentials?|(access|auth|oauth|refresh) token) (is |are |has |was |were )?(invalid|missing|expired|revoked|rejected|not (valid|found|set)))\b`)
-	saysOverflow    = regexp.MustCompile(`(?i)context[ _](window|length)|ContextOverflow|prompt is too long|input exceeds the maximum length`)
-	saysNoSuchModel = regexp.MustCompile(`(?i)model[ _]?not[ _]?found|model\b.{0,100}\b(does not exist|is not supported)`)
+	// namesAuth is weaker evidence: one word, though not as a part of a file's name.
+	namesAuth       = regexp.MustCompile(`(?i)(^|[^\w./-])(credentials?|api[ _-]key|login)\.?($|[^\w./-])`)
 	saysUnavailable = regexp.MustCompile(`(?i)overloaded|unavailable|temporarily|temporary (error|failure)|high demand|at capacity|timed out|cannot connect|` +
 		`connection[ _](failed|refused|reset|error)|stream (disconnected|error)`)
 	saysCalledTool = regexp.MustCompile(`error=unsupported (custom tool )?call`)
@@ -40,6 +41,8 @@ type Report struct {
 	Misfit bool
 	// CalledTool means that the model called a tool, though it was offered none.
 	CalledTool bool
+	// UnknownStop means that the reply ended for a reason that is not known to mean a whole one.
+	UnknownStop bool
 }
 
 // explain weighs the evidence: the report on credentials, then on limits; stderr on the same two;
@@ -65,7 +68,8 @@ func (r *Reply) explain(exit process.Exit) *runtimes.Failure {
 	if hit, ok := report.limit(now); ok {
 		return hit.failure(name)
 	}
-	if saysAuth.MatchString(report.Text) || saysAuth.MatchString(exit.Stderr) {
+	failed := exit.Code > 0 && !exit.Stopped
+	if saysAuth.MatchString(report.Text) || saysAuth.MatchString(exit.Stderr) || failed && namesAuth.MatchString(exit.Stderr) {
 		return refused
 	}
 	if hit, ok := findLimit(exit.Stderr, now); ok {
@@ -78,10 +82,10 @@ func (r *Reply) explainOther(report Report, exit process.Exit) *runtimes.Failure
 	name, words := r.profile.Name, report.Text+"\n"+exit.Stderr
 	f := &runtimes.Failure{Code: runtimes.RuntimeFailure}
 	switch status := report.Status; {
-	case status < 500 && saysOverflow.MatchString(words):
+	case status < 500 && wording.Overflow.MatchString(words):
 		f.Code, f.Cause = runtimes.InvalidRequest, runtimes.CauseOverflow
 		f.Message = fmt.Sprintf("the conversation does not fit the context window of %q; shorten it or use a larger model", r.task.Model)
-	case status == http.StatusNotFound || status < 500 && saysNoSuchModel.MatchString(words):
+	case status == http.StatusNotFound || status < 500 && wording.NoSuchModel.MatchString(words):
 		f.Code, f.Cause = runtimes.InvalidRequest, runtimes.CauseNoSuchModel
 		f.Message = fmt.Sprintf("%s has no model %q; check the name, and that the account may use it", name, r.task.Model)
 	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusConflict ||
@@ -92,6 +96,8 @@ func (r *Reply) explainOther(report Report, exit process.Exit) *runtimes.Failure
 		f.Code, f.Message = runtimes.InvalidRequest, "the provider of "+name+" refused the request"
 	case saysUsage.MatchString(exit.Stderr):
 		f.Message = fmt.Sprintf("%s does not know one of its options; install version %s", name, r.profile.Version)
+	case report.UnknownStop:
+		f.Message = name + " ended the reply for a reason that does not show it to be whole"
 	case r.Report != nil:
 		f.Message = name + " reported an error of an unknown kind"
 	case exit.Code < 0:

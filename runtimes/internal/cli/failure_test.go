@@ -16,7 +16,7 @@ const day = 24 * time.Hour
 
 var limits = []struct {
 	text, reason string
-	retryable    bool
+	soon         bool // worth waiting for
 	after        time.Duration
 }{
 	{"You've hit your session limit · resets 5pm (Europe/Berlin)", "session limit reached; resets 5pm", true, 3 * time.Hour},
@@ -45,7 +45,10 @@ func TestLimitWording(t *testing.T) {
 	now := time.Date(2026, time.October, 1, 12, 0, 0, 0, time.UTC)
 	for _, test := range limits {
 		got := cli.LimitIn(test.text, now)
-		want := runtimes.Failure{Code: runtimes.RateLimited, Message: "CLI rate limited: " + test.reason, Retryable: test.retryable, RetryAfter: test.after}
+		want := runtimes.Failure{Code: runtimes.RateLimited, Message: "CLI rate limited: " + test.reason, Retryable: true, RetryAfter: test.after}
+		if !test.soon {
+			want.Cause = runtimes.CauseExhausted
+		}
 		if (got == nil) != (test.reason == "") || got != nil && *got != want {
 			t.Errorf("%q: got %#v, want %#v", test.text, got, want)
 		}
@@ -82,6 +85,17 @@ func TestOrderOfEvidence(t *testing.T) {
 				}
 				clitest.WantNotIn(t, err.Error(), private)
 			})
+		}
+	}
+}
+
+func TestOneWordOnCredentialsCountsAfterAFailedExit(t *testing.T) {
+	for _, stderr := range []string{"xyzzy: credential helper died", "xyzzy: check your API key.", "Login xyzzy"} {
+		for exit, want := range []runtimes.FailureCode{runtimes.RuntimeFailure, runtimes.AuthenticationFailed} {
+			rt, _ := clitest.Start(t, claudecode.New, clitest.Fake{Stderr: stderr, Exit: exit})
+			_, err := runtimes.Invoke(t.Context(), rt, clitest.Ask("Hi."))
+			clitest.WantFailure(t, err, runtimes.Failure{Code: want})
+			clitest.WantNotIn(t, err.Error(), "xyzzy")
 		}
 	}
 }

@@ -8,25 +8,27 @@ import (
 	"time"
 
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/internal/wording"
 )
 
 const (
 	rateLimit = "rate limit reached"
+	noCredit  = "usage credits exhausted"
 	planKinds = `(session|weekly|opus|sonnet|fast|monthly spend|monthly|usage credit|free usage|usage)`
 )
 
 // limitWordings go from the most telling to the least. Only the forms that say that a limit was hit
 // are listed, so that a limit on context or turns is not taken for one.
 var limitWordings = []struct {
-	wording *regexp.Regexp
-	reason  string // may refer to the wording's groups
+	phrase *regexp.Regexp
+	reason string // may refer to the phrase's groups
 }{
 	{regexp.MustCompile(`(?:hit|reached|exceeded) your ` + planKinds + ` limit`), "$1 limit reached"},
 	{regexp.MustCompile(`\b` + planKinds + ` limit (?:reached|exceeded|hit)`), "$1 limit reached"},
 	{regexp.MustCompile(`freeusagelimiterror`), "free usage limit reached"},
 	{regexp.MustCompile(`usage_limit_(?:reached|exceeded)|gousagelimiterror`), "usage limit reached"},
-	{regexp.MustCompile(`out of (?:usage credits|extra usage)|credits (?:depleted|exhausted)|credit balance is too low`), "usage credits exhausted"},
-	{regexp.MustCompile(`insufficient_quota|quota (?:exceeded|exhausted)|exceeded your (?:current )?quota`), "quota exhausted"},
+	{wording.NoCredit, noCredit},
+	{wording.NoQuota, "quota exhausted"},
 	{regexp.MustCompile(`rate.?limit|too[ _]many[ _]requests`), rateLimit},
 }
 
@@ -41,8 +43,8 @@ func findLimit(text string, now time.Time) (limit, bool) {
 	for _, known := range limitWordings {
 		for line := range strings.Lines(text) {
 			lower := lowerASCII(line)
-			if at := known.wording.FindStringSubmatchIndex(lower); at != nil {
-				return limit{string(known.wording.ExpandString(nil, known.reason, lower, at)), findReset(line[at[1]:], now)}, true
+			if at := known.phrase.FindStringSubmatchIndex(lower); at != nil {
+				return limit{string(known.phrase.ExpandString(nil, known.reason, lower, at)), findReset(line[at[1]:], now)}, true
 			}
 		}
 	}
@@ -67,7 +69,7 @@ func (r *Report) limit(now time.Time) (limit, bool) {
 	case r.Status == http.StatusTooManyRequests:
 		hit = limit{rateLimit, findReset(r.Text, now)}
 	case r.Status == http.StatusPaymentRequired:
-		hit.reason = "usage credits exhausted"
+		hit.reason = noCredit
 	default:
 		return limit{}, false
 	}
@@ -75,13 +77,16 @@ func (r *Report) limit(now time.Time) (limit, bool) {
 	return hit, true
 }
 
-// failure is retryable if waiting is known to help. An allowance that has run out for who knows how
-// long is a reason to try elsewhere.
+// failure is always retryable, since every limit of a CLI's passes in the end. Its cause marks those
+// that are not worth waiting for.
 func (l limit) failure(name string) *runtimes.Failure {
 	f := runtimes.Failf(runtimes.RateLimited, "%s rate limited: %s", name, l.reason)
 	if l.reset.text != "" {
 		f.Message += "; resets " + l.reset.text
 	}
-	f.Retryable, f.RetryAfter = l.reason == rateLimit || l.reset.wait > 0, l.reset.wait
+	f.Retryable, f.RetryAfter = true, l.reset.wait
+	if l.reason == noCredit || l.reason != rateLimit && l.reset.wait == 0 {
+		f.Cause = runtimes.CauseExhausted
+	}
 	return f
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/internal/effort"
 )
 
 // modelName admits nothing that a CLI could take for a flag.
@@ -46,12 +47,13 @@ func newTask(req *runtimes.Request, p *Profile) (*Task, error) {
 	if err := req.Check(); err != nil {
 		return nil, err
 	}
+	_, knownLevel := effort.Budget(req.ThinkLevel)
 	switch {
 	case !modelName.MatchString(req.Model):
 		failure := runtimes.Failf(runtimes.InvalidRequest, "%s cannot be given the model name %.64q", p.Name, req.Model)
 		failure.Cause = runtimes.CauseNoSuchModel
 		return nil, failure
-	case !slices.Contains([]string{"", "off", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"}, req.ThinkLevel):
+	case !knownLevel:
 		return nil, refuse("%.64q is not a think level", req.ThinkLevel)
 	case slices.ContainsFunc(req.Messages, func(m runtimes.Message) bool { return m.Content.Images() > 0 }):
 		return nil, refuse("%s cannot be shown an image; use a provider that can", p.Name)
