@@ -98,7 +98,7 @@ func (d *decoder) startBlock(index int, b *replyBlock) error {
 	case "redacted_thinking":
 		return httpapi.Keep(d.reply, thought{Type: b.Type, Data: b.Data})
 	case "tool_use":
-		started, err := d.reply.StartCall(index, b.ID, b.Name)
+		started, err := d.reply.StartCall(index, string(b.ID), b.Name)
 		if err != nil {
 			return err
 		}
@@ -157,8 +157,10 @@ func (d *decoder) finish() error {
 		d.endCall(d.calls[c.Index])
 	}
 	switch d.reason {
-	case "end_turn", "stop_sequence", "tool_use":
+	case "end_turn", "stop_sequence":
 		d.reply.Finish(runtimes.StopEnd)
+	case "tool_use":
+		d.reply.Finish(runtimes.StopToolCalls)
 	case "max_tokens", "model_context_window_exceeded":
 		d.reply.Finish(runtimes.StopLength)
 	case "refusal":

@@ -37,7 +37,7 @@ type replyBlock struct {
 	Thinking  string            `json:"thinking"`
 	Signature string            `json:"signature"`
 	Data      string            `json:"data"`
-	ID        string            `json:"id"`
+	ID        httpapi.ID        `json:"id"`
 	Name      string            `json:"name"`
 	Input     httpapi.Arguments `json:"input"`
 }
@@ -52,12 +52,12 @@ type thought struct {
 
 // usage is a running total, from which a later event may leave figures out.
 type usage struct {
-	Input      float64 `json:"input_tokens"`
-	Output     float64 `json:"output_tokens"`
-	CacheRead  float64 `json:"cache_read_input_tokens"`
-	CacheWrite float64 `json:"cache_creation_input_tokens"`
+	Input      httpapi.Count `json:"input_tokens"`
+	Output     httpapi.Count `json:"output_tokens"`
+	CacheRead  httpapi.Count `json:"cache_read_input_tokens"`
+	CacheWrite httpapi.Count `json:"cache_creation_input_tokens"`
 	Details    struct {
-		Thinking float64 `json:"thinking_tokens"`
+		Thinking httpapi.Count `json:"thinking_tokens"`
 	} `json:"output_tokens_details"`
 	Cost jsontext.Value `json:"cost"`
 }

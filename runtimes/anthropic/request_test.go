@@ -1,6 +1,7 @@
 package anthropic
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -111,6 +112,47 @@ func TestThinkingAndSampling(t *testing.T) {
 	forced.ThinkLevel, forced.Sampling = "", runtimes.Sampling{}
 	api.Send(t, forced, use(0, "a", "f", "")+used).Want(t, `{"tool_choice":{"type":"any"},
 		"tools":[{"name":"f","input_schema":{"type":"object","properties":{}},"cache_control":{"type":"ephemeral"}}]}`)
+}
+
+func TestTheDefaultLimitKeepsToTheModelsCap(t *testing.T) {
+	req := apitest.Hello()
+	req.MaxOutputTokens = 0
+	for _, tt := range []struct {
+		model, level string
+		want         int
+	}{
+		{"claude-3-haiku-20240307", "", 4096},
+		{"claude-3-5-haiku-latest", "", 8192},
+		{"claude-opus-4-1", "xhigh", 32000},
+		{"claude-opus-4-20250514", "xhigh", 32000},
+		{"claude-opus-4-5", "max", 49152},
+	} {
+		req.Model, req.ThinkLevel = tt.model, tt.level
+		api.Send(t, req, ended).Want(t, fmt.Sprintf(`{"max_tokens":%d}`, tt.want))
+	}
+	req.Model, req.ThinkLevel = old, "ultra"
+	_, err := api.Call(t, req, strings.NewReader(ended))
+	runtimetest.WantFailure(t, err, runtimes.InvalidRequest, false, "at most 64000")
+}
+
+func TestThinkingDoesNotStartInTheMiddleOfATurn(t *testing.T) {
+	req := &runtimes.Request{Model: old, ThinkLevel: "low", Messages: []runtimes.Message{apitest.User("q")}}
+	own, err := api.Call(t, req, strings.NewReader(start+think("hm", "s")+use(1, "a", "f", "{}")+used))
+	if err != nil {
+		t.Fatal(err)
+	}
+	send := func(messages ...runtimes.Message) apitest.Sent {
+		req.Messages = messages
+		return api.Send(t, req, ended)
+	}
+	const enabled = `{"thinking":{"type":"enabled","budget_tokens":2048}}`
+	user, result := apitest.User("q"), runtimes.Message{Role: runtimes.RoleTool, ToolCallID: "a"}
+	bare := runtimes.Message{Role: runtimes.RoleAssistant, ToolCalls: apitest.Calls("a", "f", "{}")}
+	answer := runtimes.Message{Role: runtimes.RoleAssistant, Content: runtimes.Text("Done.")}
+
+	send(user, bare, result).Want(t, `{"thinking":null}`, "next user turn")
+	send(user, bare, result, answer, user).Want(t, enabled)
+	send(user, own.Message, result, bare, result).Want(t, enabled)
 }
 
 func TestASchemaIsAdaptedAndStillEnforced(t *testing.T) {

@@ -82,6 +82,7 @@ var faults = map[string]apitest.Fault{
 	"no credit":   {Body: failure("invalid_request_error", "Your credit balance is too low"), Code: runtimes.RateLimited},
 	"bad request": {Body: failure("invalid_request_error", "No"), Code: runtimes.InvalidRequest},
 	"forbidden":   {Body: failure("permission_error", "No"), Code: runtimes.AuthenticationFailed},
+	"no call":     {Body: start + say("Let me look.") + used, Code: runtimes.RuntimeFailure, Retryable: true, Says: "holds none"},
 	"paused":      {Body: start + say("a") + end("pause_turn", ""), Code: runtimes.RuntimeFailure, Says: "pause_turn"},
 	"no reason":   {Body: start + say("a") + frame("message_stop", ""), Code: runtimes.RuntimeFailure, Retryable: true, Says: "no stop reason"},
 	"restarted":   {Body: start + say("a") + start + say("a") + ended, Code: runtimes.RuntimeFailure, Retryable: true, Says: "second message"},

@@ -2,81 +2,67 @@ package anthropic
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/flowfleet/flowfleet/runtimes"
+	"github.com/flowfleet/flowfleet/runtimes/internal/effort"
 	"github.com/flowfleet/flowfleet/runtimes/internal/httpapi"
 )
 
 // DefaultMaxTokens is the room for an answer when a request sets no limit, since the API requires
-// one. The thinking level's budget is added to it.
+// one. The thinking level's budget is added to it, up to the model's cap.
 const DefaultMaxTokens = 16384
-
-// A generation is a group of models that take the same settings.
-type generation uint8
-
-const (
-	notClaude generation = iota
-	budgeted             // up to 4.5: thinking is a number of tokens
-	adaptive             // 4.6: thinking is an effort
-	unsampled            // later ones refuse sampling settings as well
-)
-
-// The old models are the ones listed, so that a new one is taken to be like the newest.
-var (
-	budgetedModel = regexp.MustCompile(`claude-(3|[a-z]+-4([-.][0-5])?(\D\d{8}|$|[^-.\d]|-\D))`)
-	adaptiveModel = regexp.MustCompile(`claude-[a-z]+-4[-.]6`)
-)
-
-func generationOf(model string) generation {
-	switch {
-	case !strings.Contains(model, "claude-"):
-		return notClaude
-	case budgetedModel.MatchString(model):
-		return budgeted
-	case adaptiveModel.MatchString(model):
-		return adaptive
-	}
-	return unsampled
-}
 
 type thinking struct {
 	Type   string `json:"type"`
 	Budget int    `json:"budget_tokens,omitzero"`
 }
 
-// levels each stand for twice the tokens of the one before, from 1024.
-var levels = []string{"minimal", "low", "medium", "high", "xhigh", "max", "ultra"}
-
 // setThinking also sets the output limit, which has to hold the thinking. It refuses a level that
 // cannot be had, since another in its place could break what the caller has promised.
 func (s *settings) setThinking(req *httpapi.Draft, g generation) error {
-	level, budget := req.ThinkLevel, 0
-	if i := slices.Index(levels, level); i >= 0 {
-		budget = 1024 << i
-	}
-	s.MaxTokens = cmp.Or(req.MaxOutputTokens, DefaultMaxTokens+budget)
+	level, most := req.ThinkLevel, outputCap(req.Model)
+	budget, known := effort.Budget(level)
+	s.MaxTokens = cmp.Or(req.MaxOutputTokens, min(DefaultMaxTokens+budget, most))
 	switch {
 	case level == "":
 	case level == "off":
 		s.Thinking.Type = "disabled"
-	case budget == 0:
+	case !known:
 		return runtimes.Failf(runtimes.InvalidRequest, "%.64q is not a thinking level", level)
 	case g >= adaptive && (level == "minimal" || level == "ultra"):
 		return runtimes.Failf(runtimes.InvalidRequest, "%q has no thinking level %s; use one from low to max", req.Model, level)
 	case g >= adaptive:
 		s.Thinking.Type, s.Output.Effort = "adaptive", level
+	case budget >= most && req.MaxOutputTokens == 0:
+		return runtimes.Failf(runtimes.InvalidRequest,
+			"the thinking level %s takes %d tokens, and %q writes at most %d; lower the level", level, budget, req.Model, most)
 	case budget >= s.MaxTokens:
 		return runtimes.Failf(runtimes.InvalidRequest,
 			"the thinking level %s takes %d tokens, which leaves none of the output limit of %d; lower the level or raise the limit", level, budget, s.MaxTokens)
 	case g == budgeted && req.ToolChoice.Forced():
 		return runtimes.Failf(runtimes.InvalidRequest, "%q cannot think when a tool call is forced; turn one of the two off", req.Model)
+	case beganWithoutThinking(req):
+		req.Warnf("thinking is left out until the next user turn: this one began without the model's own")
 	default:
 		s.Thinking = thinking{Type: "enabled", Budget: budget}
 	}
 	return nil
+}
+
+// beganWithoutThinking reports whether a tool loop is under way whose first message has no thinking
+// of this model's. The API refuses to start thinking on a budget in the middle of such a turn.
+func beganWithoutThinking(req *httpapi.Draft) (without bool) {
+	inLoop := false
+	for _, m := range slices.Backward(req.Messages) {
+		switch {
+		case len(m.ToolCalls) > 0:
+			inLoop, without = true, m.Origin != req.Origin // only a message with reasoning has an origin
+		case m.Role == runtimes.RoleAssistant, m.Role == runtimes.RoleUser && inLoop:
+			return without
+		}
+	}
+	return without
 }
 
 func (s *settings) setSampling(req *httpapi.Draft, g generation) {

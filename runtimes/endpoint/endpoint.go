@@ -22,6 +22,9 @@ type Config struct {
 	// BaseURL is what precedes /chat/completions, /responses or /messages, such as
 	// http://127.0.0.1:8000/v1.
 	BaseURL string
+	// Name tells providers at one address apart. Opaque reasoning goes back only under the name that
+	// it came from.
+	Name string
 	// Key returns the API key. It is called once for each request, and at no other time.
 	Key func() (string, error)
 	// KeyHeader is a header to carry the bare key, in place of the API's usual one.

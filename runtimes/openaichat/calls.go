@@ -25,7 +25,7 @@ func (d *decoder) addFragment(f *fragment) (err error) {
 	}
 	before := len(c.ID) + len(c.Name) + len(c.Opaque)
 	if c.ID == "" {
-		c.ID = f.ID
+		c.ID = string(f.ID)
 	}
 	if c.Name != f.Function.Name { // some servers repeat it in every fragment
 		c.Name += f.Function.Name
@@ -34,8 +34,18 @@ func (d *decoder) addFragment(f *fragment) (err error) {
 		c.Opaque = httpapi.ValidText(f.ExtraContent)
 	}
 	d.reply.Grew(len(c.ID) + len(c.Name) + len(c.Opaque) - before)
+	if f.replaces(c) {
+		c.Args = c.Args[:0]
+	}
 	d.reply.AddArgs(c, string(f.Function.Arguments))
 	return nil
+}
+
+// replaces reports whether a fragment begins a call's arguments anew: after a lone {} that stood in
+// for them, or to repeat them whole.
+func (f *fragment) replaces(c *httpapi.Call) bool {
+	args := string(f.Function.Arguments)
+	return strings.HasPrefix(strings.TrimSpace(args), "{") && (string(c.Args) == "{}" || args == string(c.Args) && httpapi.IsObject(c.Args))
 }
 
 // continues returns the call that a fragment belongs to, or nil if it starts one. Neither the index
@@ -44,9 +54,12 @@ func (f *fragment) continues(calls []*httpapi.Call) *httpapi.Call {
 	name := f.Function.Name
 	for _, c := range slices.Backward(calls) {
 		sameIndex := f.Index == nil || *f.Index == c.Index
-		sameID := f.ID == "" || f.ID == c.ID || c.ID == "" && name == ""
+		sameID := f.ID == "" || string(f.ID) == c.ID || c.ID == "" && name == ""
 		if !sameIndex || !sameID {
 			continue
+		}
+		if f.ID != "" && name == c.Name && f.replaces(c) {
+			return c
 		}
 		// Now only the content can tell: after whole arguments, another name or another opening
 		// brace is another call.

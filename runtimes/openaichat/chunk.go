@@ -34,6 +34,7 @@ type delta struct {
 	ReasoningDetails httpapi.List[detail]   `json:"reasoning_details"`
 	Refusal          string                 `json:"refusal"`
 	ToolCalls        httpapi.List[fragment] `json:"tool_calls"`
+	FunctionCall     *invocation            `json:"function_call"` // the older form of one tool call
 }
 
 // A detail is a block of OpenRouter's reasoning_details, or a piece of one.
@@ -50,13 +51,15 @@ type detail struct {
 
 // A fragment is a piece of a tool call.
 type fragment struct {
-	Index    *int   `json:"index"`
-	ID       string `json:"id"`
-	Function struct {
-		Name      string            `json:"name"`
-		Arguments httpapi.Arguments `json:"arguments"`
-	} `json:"function"`
+	Index        *int           `json:"index"`
+	ID           httpapi.ID     `json:"id"`
+	Function     invocation     `json:"function"`
 	ExtraContent jsontext.Value `json:"extra_content"`
+}
+
+type invocation struct {
+	Name      string            `json:"name"`
+	Arguments httpapi.Arguments `json:"arguments"`
 }
 
 // content is text, which some servers send as a list of parts.
@@ -79,16 +82,16 @@ func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 }
 
 type usage struct {
-	Prompt        float64 `json:"prompt_tokens"`
-	Completion    float64 `json:"completion_tokens"`
-	Total         float64 `json:"total_tokens"`
-	CacheHit      float64 `json:"prompt_cache_hit_tokens"`
+	Prompt        httpapi.Count `json:"prompt_tokens"`
+	Completion    httpapi.Count `json:"completion_tokens"`
+	Total         httpapi.Count `json:"total_tokens"`
+	CacheHit      httpapi.Count `json:"prompt_cache_hit_tokens"`
 	PromptDetails struct {
-		Cached  float64 `json:"cached_tokens"`
-		Written float64 `json:"cache_write_tokens"`
+		Cached  httpapi.Count `json:"cached_tokens"`
+		Written httpapi.Count `json:"cache_write_tokens"`
 	} `json:"prompt_tokens_details"`
 	CompletionDetails struct {
-		Reasoning float64 `json:"reasoning_tokens"`
+		Reasoning httpapi.Count `json:"reasoning_tokens"`
 	} `json:"completion_tokens_details"`
 	Cost jsontext.Value `json:"cost"`
 }

@@ -66,6 +66,9 @@ func (d *decoder) addChoice(c *choice) error {
 			return err
 		}
 	}
+	if delta.FunctionCall != nil && len(delta.ToolCalls) == 0 {
+		delta.ToolCalls = append(delta.ToolCalls, fragment{Function: *delta.FunctionCall})
+	}
 	for i := range delta.ToolCalls {
 		if err := d.addFragment(&delta.ToolCalls[i]); err != nil {
 			return err
@@ -80,7 +83,9 @@ func (d *decoder) addChoice(c *choice) error {
 func (d *decoder) finish(reason string) error {
 	// Gemini adds its own word after a colon.
 	switch word, _, _ := strings.Cut(strings.ToLower(reason), ":"); word {
-	case "stop", "tool_calls", "function_call", "tool_call", "tool_use", "eos", "eos_token", "end", "end_turn", "stop_sequence":
+	case "tool_calls", "function_call", "tool_call", "tool_use":
+		d.reply.Finish(runtimes.StopToolCalls)
+	case "stop", "eos", "eos_token", "end", "end_turn", "stop_sequence":
 		d.reply.Finish(runtimes.StopEnd)
 	case "length", "max_tokens", "model_length":
 		d.reply.Finish(runtimes.StopLength)

@@ -2,6 +2,7 @@ package openaichat
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -11,7 +12,8 @@ import (
 // A Dialect is how one server wants its requests. What servers send is read the same way for all.
 // The zero value suits most.
 type Dialect struct {
-	// LimitField carries the output limit. Empty means [MaxTokens].
+	// LimitField carries the output limit. Empty means [MaxTokens], except for the models of
+	// OpenAI's that refuse it.
 	LimitField LimitField
 	// ReasoningField carries a model's own reasoning back to it. Empty means [NoReasoning].
 	ReasoningField ReasoningField
@@ -48,6 +50,19 @@ func (f LimitField) Check() error {
 		return fmt.Errorf("must be %s or %s", MaxTokens, MaxCompletionTokens)
 	}
 	return nil
+}
+
+// refusesMaxTokens matches GPT-5 and later, and the o-series, with or without a router's prefix.
+var refusesMaxTokens = regexp.MustCompile(`(?i)(^|/)(gpt-[5-9]|o[1-9])($|[-.:])`)
+
+func (f LimitField) orDefault(model string) LimitField {
+	switch {
+	case f != "":
+		return f
+	case refusesMaxTokens.MatchString(model):
+		return MaxCompletionTokens
+	}
+	return MaxTokens
 }
 
 // A ReasoningField is a name for the reasoning in a past message. The one that one server requires,

@@ -104,3 +104,14 @@ func TestReasoningGoesBackOnlyToItsModel(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDefaultLimitFieldGoesByTheModel(t *testing.T) {
+	req := hello()
+	for model, field := range map[string]LimitField{
+		"gpt-5": MaxCompletionTokens, "openai/gpt-5.1-mini": MaxCompletionTokens, "o3-mini": MaxCompletionTokens,
+		"gpt-4o": MaxTokens, "gpt-oss-20b": MaxTokens, "olmo2": MaxTokens,
+	} {
+		req.Model = model
+		api.Send(t, req, stopped).Want(t, `{"`+string(field)+`":100}`)
+	}
+}

@@ -28,23 +28,26 @@ var failures = map[string]struct {
 	retryable bool
 	says      string
 }{
-	"bad key":          {401, `{"error":{"message":"Incorrect API key"}}`, runtimes.AuthenticationFailed, final, "check the API key (HTTP 401: Incorrect API key)"},
-	"bad key in array": {400, `[{"error":{"code":400,"message":"API key not valid.","status":"INVALID_ARGUMENT"}}]`, runtimes.AuthenticationFailed, final, "(HTTP 400: API key not valid.)"},
-	"unknown model":    {404, `{"error":{"message":"model \"m1\" not found, try pulling it first"}}`, runtimes.InvalidRequest, final, `has no model "m1"; pull m1 (`},
-	"wrong path":       {404, "404 page not found\n", runtimes.InvalidRequest, final, "usually ends in /v1"},
-	"rate limit":       {429, `{"error":"too many tokens for the context window of a minute"}`, runtimes.RateLimited, retry, "limiting the rate"},
-	"quota":            {429, `{"error":{"message":"Pay up.","code":"insufficient_quota"}}`, runtimes.RateLimited, final, "is exhausted; add credit"},
-	"no credit":        {402, ``, runtimes.RateLimited, final, "(HTTP 402)"},
-	"quota per minute": {429, `[{"error":{"message":"You exceeded your current quota","status":"RESOURCE_EXHAUSTED"}}]`, runtimes.RateLimited, retry, "limiting the rate"},
-	"overflow":         {400, `{"object":"error","message":"This model's maximum context length is 8 tokens"}`, runtimes.InvalidRequest, final, "does not fit the context window"},
-	"overflow as 500":  {500, `{"error":{"message":"Context size has been exceeded."}}`, runtimes.InvalidRequest, final, "does not fit the context window"},
-	"bad request":      {422, `{"detail":[{"msg":"bad seed"}]}`, runtimes.InvalidRequest, final, "bad seed"},
-	"no deployment":    {404, `{"error":{"code":"DeploymentNotFound"}}`, runtimes.InvalidRequest, final, `has no model "m1"`},
-	"moderation":       {403, `{"error":{"message":"Your input was flagged"}}`, runtimes.InvalidRequest, final, "refused the request"},
-	"botched call":     {400, `{"error":{"type":"invalid_request_error","code":"tool_use_failed"}}`, runtimes.RuntimeFailure, retry, "could not parse"},
-	"wait in the text": {429, `[{"error":{"message":"Please retry in 34.5s."}}]`, runtimes.RateLimited, retry, "try again in 34.5s"},
-	"request timeout":  {408, ``, runtimes.ProviderUnavailable, retry, "HTTP 408"},
-	"proxy page":       {502, "<html>\r\n\x1b[1m" + strings.Repeat("Bad gateway\n", 60), runtimes.ProviderUnavailable, retry, "…)"},
+	"bad key":           {401, `{"error":{"message":"Incorrect API key"}}`, runtimes.AuthenticationFailed, final, "check the API key (HTTP 401: Incorrect API key)"},
+	"bad key in array":  {400, `[{"error":{"code":400,"message":"API key not valid.","status":"INVALID_ARGUMENT"}}]`, runtimes.AuthenticationFailed, final, "(HTTP 400: API key not valid.)"},
+	"unknown model":     {404, `{"error":{"message":"model \"m1\" not found, try pulling it first"}}`, runtimes.InvalidRequest, final, `has no model "m1"; pull m1 (`},
+	"wrong path":        {404, "404 page not found\n", runtimes.InvalidRequest, final, "usually ends in /v1"},
+	"rate limit":        {429, `{"error":"too many tokens for the context window of a minute"}`, runtimes.RateLimited, retry, "limiting the rate"},
+	"quota":             {429, `{"error":{"message":"Pay up.","code":"insufficient_quota"}}`, runtimes.RateLimited, final, "is exhausted; add credit"},
+	"spending limit":    {400, `{"error":{"message":"You have reached your specified API usage limits."}}`, runtimes.RateLimited, final, "is exhausted"},
+	"rate limit as 413": {413, `{"error":{"message":"Request too large","code":"rate_limit_exceeded"}}`, runtimes.RateLimited, retry, "limiting the rate"},
+	"long messages":     {400, `{"error":{"message":"Please reduce the length of the messages or completion."}}`, runtimes.InvalidRequest, final, "does not fit"},
+	"no credit":         {402, ``, runtimes.RateLimited, final, "(HTTP 402)"},
+	"quota per minute":  {429, `[{"error":{"message":"You exceeded your current quota","status":"RESOURCE_EXHAUSTED"}}]`, runtimes.RateLimited, retry, "limiting the rate"},
+	"overflow":          {400, `{"object":"error","message":"This model's maximum context length is 8 tokens"}`, runtimes.InvalidRequest, final, "does not fit the context window"},
+	"overflow as 500":   {500, `{"error":{"message":"Context size has been exceeded."}}`, runtimes.InvalidRequest, final, "does not fit the context window"},
+	"bad request":       {422, `{"detail":[{"msg":"bad seed"}]}`, runtimes.InvalidRequest, final, "bad seed"},
+	"no deployment":     {404, `{"error":{"code":"DeploymentNotFound"}}`, runtimes.InvalidRequest, final, `has no model "m1"`},
+	"moderation":        {403, `{"error":{"message":"Your input was flagged"}}`, runtimes.InvalidRequest, final, "refused the request"},
+	"botched call":      {400, `{"error":{"type":"invalid_request_error","code":"tool_use_failed"}}`, runtimes.RuntimeFailure, retry, "could not parse"},
+	"wait in the text":  {429, `[{"error":{"message":"Please retry in 34.5s."}}]`, runtimes.RateLimited, retry, "try again in 34.5s"},
+	"request timeout":   {408, ``, runtimes.ProviderUnavailable, retry, "HTTP 408"},
+	"proxy page":        {502, "<html>\r\n\x1b[1m" + strings.Repeat("Bad gateway\n", 60), runtimes.ProviderUnavailable, retry, "…)"},
 
 	"error in a chunk":  {200, say("a") + event(`{"error":{"code":429,"message":"Slow down"}}`) + done, runtimes.RateLimited, retry, "(Slow down)"},
 	"error in a choice": {200, event(`{"choices":[{"error":{"code":502,"message":"Upstream died"}}]}`) + done, runtimes.ProviderUnavailable, retry, "(Upstream died)"},
@@ -57,6 +60,10 @@ var failures = map[string]struct {
 	"error document":    {200, `{"error":{"type":"invalid_request_error","message":"No."}}`, runtimes.InvalidRequest, final, "(No.)"},
 	"error array":       {200, `[{"error":{"code":503,"message":"Busy"}}]`, runtimes.ProviderUnavailable, retry, "(Busy)"},
 	"no finish":         {200, say("a"), runtimes.ProviderUnavailable, retry, "stopped before the reply was finished"},
+	"DONE after text":   {200, say("a") + done, runtimes.ProviderUnavailable, retry, "stopped before"},
+	"cut after stop":    {200, say("a") + finish("stop") + `data: {"choices":[{"delta":{"content":"b`, runtimes.ProviderUnavailable, retry, "stopped before"},
+	"more after stop":   {200, say("a") + finish("stop") + say("b"), runtimes.ProviderUnavailable, retry, "stopped before"},
+	"call promised":     {200, say("Let me look.") + calledStop, runtimes.RuntimeFailure, retry, "holds none"},
 	"only DONE":         {200, done, runtimes.ProviderUnavailable, retry, "stopped before"},
 	"DONE in a call":    {200, piece(0, "a", "f", `{"x`) + done, runtimes.ProviderUnavailable, retry, "stopped before"},
 	"half a document":   {200, `{"choices":[`, runtimes.ProviderUnavailable, retry, "stopped before"},
@@ -75,7 +82,10 @@ func TestFailures(t *testing.T) {
 				w.WriteHeader(tt.status)
 				fmt.Fprint(w, tt.body)
 			})
-			wantFailure(t, invoke(t, rt), tt.code, tt.retryable, tt.says)
+			f := wantFailure(t, invoke(t, rt), tt.code, tt.retryable, tt.says)
+			if spent := tt.code == runtimes.RateLimited && !tt.retryable; spent != (f.Cause == runtimes.CauseExhausted) {
+				t.Errorf("the cause is %q", f.Cause)
+			}
 		})
 	}
 }
@@ -131,6 +141,13 @@ func TestFailuresHoldNoSecrets(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestPartsOfAHeaderAreSecrets(t *testing.T) {
+	rt := serve(t, Config{Headers: map[string]string{"X-T": `tok=first; b="second",third`}}, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "first second third", http.StatusUnauthorized)
+	})
+	wantFailure(t, invoke(t, rt), runtimes.AuthenticationFailed, final, "[redacted] [redacted] [redacted]")
 }
 
 func TestUnreachableServers(t *testing.T) {

@@ -70,7 +70,7 @@ func (d *Dialect) encode(req *httpapi.Draft) ([]byte, error) {
 		Stream:      true,
 	}
 	s.StreamOptions.IncludeUsage = true
-	if d.LimitField == MaxCompletionTokens {
+	if d.LimitField.orDefault(req.Model) == MaxCompletionTokens {
 		s.MaxCompletionTokens = req.MaxOutputTokens
 	} else {
 		s.MaxTokens = req.MaxOutputTokens

@@ -51,19 +51,24 @@ var (
 )
 
 var replies = map[string]apitest.Reply{
-	"text":                   {Body: say("Hel") + say("lo") + stopped, Text: "Hello"},
-	"empty answer":           {Body: stopped},
-	"BOM and CRLF":           {Body: "\uFEFF" + strings.ReplaceAll(say("a")+stopped, "\n", "\r\n"), Text: "a"},
-	"no blank lines":         {Body: strings.ReplaceAll(say("a")+say("b")+stopped, "\n\n", "\n"), Text: "ab"},
-	"no space after a field": {Body: strings.ReplaceAll(say("a")+stopped, "data: ", "data:"), Text: "a"},
-	"data over two lines":    {Body: "data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"a\"}}]}\n\n" + stopped, Text: "a"},
-	"keep-alives":            {Body: ": PROCESSING\n\ndata:\n\nevent: ping\ndata: alive\n\nid: 1\n" + say("a") + stopped, Text: "a"},
-	"nulls":                  {Body: event(`{"error":null,"usage":null,"choices":[{"delta":{"content":null,"tool_calls":null}}]}`) + say("a") + stopped, Text: "a"},
-	"no DONE":                {Body: say("a") + finish("stop"), Text: "a"},
-	"no reason":              {Body: say("a") + done, Text: "a"},
-	"broken text":            {Body: say("a\xff") + say(`\ud83d`) + stopped, Text: "a\uFFFD\uFFFD"},
-	"content in parts":       {Body: deltaEvent(`"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]`) + stopped, Text: "ab"},
-	"message repeats deltas": {Body: say("a") + event(`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`), Text: "a"},
+	"text":                    {Body: say("Hel") + say("lo") + stopped, Text: "Hello"},
+	"empty answer":            {Body: stopped},
+	"BOM and CRLF":            {Body: "\uFEFF" + strings.ReplaceAll(say("a")+stopped, "\n", "\r\n"), Text: "a"},
+	"no blank lines":          {Body: strings.ReplaceAll(say("a")+say("b")+stopped, "\n\n", "\n"), Text: "ab"},
+	"no space after a field":  {Body: strings.ReplaceAll(say("a")+stopped, "data: ", "data:"), Text: "a"},
+	"data over two lines":     {Body: "data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"a\"}}]}\n\n" + stopped, Text: "a"},
+	"keep-alives":             {Body: ": PROCESSING\n\ndata:\n\nevent: ping\ndata: alive\n\nid: 1\n" + say("a") + stopped, Text: "a"},
+	"nulls":                   {Body: event(`{"error":null,"usage":null,"choices":[{"delta":{"content":null,"tool_calls":null}}]}`) + say("a") + stopped, Text: "a"},
+	"no DONE":                 {Body: say("a") + finish("stop"), Text: "a"},
+	"no reason at the limit":  {Body: say("a") + used(`"completion_tokens":100`) + done, Text: "a", Stop: runtimes.StopLength},
+	"no reason after a call":  {Body: piece(0, "a", "f", "{}") + done, Calls: toolCalls{called("a", "f", "{}")}},
+	"no reason in a document": {Body: `{"choices":[{"message":{"content":"a"}}]}`, Text: "a"},
+	"length after stop":       {Body: say("a") + finish("stop") + finish("length") + stopped, Text: "a", Stop: runtimes.StopLength},
+	"cut in the usage":        {Body: say("a") + finish("stop") + `data: {"choices":[],"usage":{"pro`, Text: "a"},
+	"cut in DONE":             {Body: say("a") + finish("stop") + "data: [DO", Text: "a"},
+	"broken text":             {Body: say("a\xff") + say(`\ud83d`) + stopped, Text: "a\uFFFD\uFFFD"},
+	"content in parts":        {Body: deltaEvent(`"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]`) + stopped, Text: "ab"},
+	"message repeats deltas":  {Body: say("a") + event(`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}]}`), Text: "a"},
 	"reasoning": {
 		Body: deltaEvent(`"reasoning_content":"x"`) + deltaEvent(`"reasoning":"y"`) + deltaEvent(`"reasoning":"z","reasoning_content":"z"`) + say("a") + stopped,
 		Text: "a", Reasoning: "xyz",
@@ -72,8 +77,24 @@ var replies = map[string]apitest.Reply{
 	"refusal":               {Body: deltaEvent(`"refusal":"No."`) + stopped, Text: "No.", Stop: runtimes.StopRefusal},
 	"filter drops a call":   {Body: piece(0, "a", "f", "{}") + finish("content_filter") + done, Stop: runtimes.StopRefusal},
 	"another word for stop": {Body: say("a") + finish("eos") + done, Text: "a"},
-	"calls promised only":   {Body: say("a") + calledStop, Text: "a"},
 
+	"legacy call": {
+		Body:  deltaEvent(`"function_call":{"name":"f","arguments":"{"}`) + deltaEvent(`"function_call":{"arguments":"}"}`) + finish("function_call") + done,
+		Calls: toolCalls{called("call_1_0", "f", "{}")},
+	},
+	"call repeated whole": {
+		Body:  piece(0, "a", "f", `{"x":`) + piece(0, "", "", "1}") + piece(0, "a", "", `{"x":1}`) + piece(0, "a", "f", `{"x":1}`) + piece(1, "a", "f", `{"x": 1}`) + calledStop,
+		Calls: toolCalls{called("a", "f", `{"x":1}`)},
+	},
+	"equal calls": {
+		Body:  piece(0, "a", "f", "{}") + piece(1, "b", "f", "{}") + calledStop,
+		Calls: toolCalls{called("a", "f", "{}"), called("b", "f", "{}")},
+	},
+	"stand-in arguments": {
+		Body:  piece(0, "a", "f", "{}") + piece(0, "", "", `{"x"`) + piece(0, "", "", ":1}") + piece(1, "b", "f", "{}") + piece(1, "b", "f", `{"x":2}`) + calledStop,
+		Calls: toolCalls{called("a", "f", `{"x":1}`), called("b", "f", `{"x":2}`)},
+	},
+	"numeric ID": {Body: deltaEvent(`"tool_calls":[{"id":7,"function":{"name":"f"}}]`) + calledStop, Calls: toolCalls{called("7", "f", "{}")}},
 	"interleaved calls": {
 		Body:  piece(0, "a", "f", "") + piece(1, "b", "g", `{"y"`) + piece(0, "", "", `{"x":1}`) + piece(1, "", "", `:2}`) + calledStop,
 		Calls: toolCalls{called("a", "f", `{"x":1}`), called("b", "g", `{"y":2}`)},
@@ -83,8 +104,8 @@ var replies = map[string]apitest.Reply{
 		Calls: toolCalls{called("a", "f", `{"x":1}`), called("b", "f", `{"x":2}`)},
 	},
 	"one ID for all": {
-		Body:  piece(0, "a", "f", `{}`) + piece(1, "a", "f", `{}`) + calledStop,
-		Calls: toolCalls{called("a", "f", `{}`), called("call_1_1", "f", `{}`)},
+		Body:  piece(0, "a", "f", `{}`) + piece(1, "a", "f", `{"x":1}`) + calledStop,
+		Calls: toolCalls{called("a", "f", `{}`), called("call_1_1", "f", `{"x":1}`)},
 	},
 	"no index and no ID": {
 		Body:  piece(-1, "", "f", `{"x":1}`) + piece(-1, "", "f", `{"x":2}`) + piece(-1, "", "g", "") + stopped,
@@ -122,6 +143,7 @@ func TestReplies(t *testing.T) { api.Replies(t, replies) }
 
 func TestUsage(t *testing.T) {
 	for fields, want := range map[string]runtimes.Usage{
+		`"prompt_tokens":"10","completion_tokens":"5","total_tokens":"NaN"`:                       {Input: 10, Output: 5},
 		`"prompt_tokens":10,"completion_tokens":5.0`:                                              {Input: 10, Output: 5},
 		`"prompt_tokens":10,"prompt_tokens_details":{"cached_tokens":6,"cache_write_tokens":3}`:   {Input: 1, CacheRead: 6, CacheCreation: 3},
 		`"prompt_tokens":10,"prompt_cache_hit_tokens":99,"completion_tokens":-5`:                  {CacheRead: 10},

@@ -10,7 +10,7 @@ import (
 func (d *decoder) startCall(index *int, it *item) (*httpapi.Call, error) {
 	d.itemIDs = append(d.itemIDs, it.ID)
 	d.reply.Grew(len(it.ID))
-	return d.reply.StartCall(*cmp.Or(index, new(-1)), it.CallID, it.Name)
+	return d.reply.StartCall(*cmp.Or(index, new(-1)), string(it.CallID), it.Name)
 }
 
 // find returns the latest call with one of the IDs, or else with the index, or nil.
@@ -39,8 +39,8 @@ func (d *decoder) addArguments(e *event) error {
 }
 
 func (d *decoder) endCall(index *int, it *item) error {
-	c := d.find(index, it.ID, it.CallID)
-	if c == nil || c.ID != "" && it.CallID != "" && c.ID != it.CallID {
+	c := d.find(index, it.ID, string(it.CallID))
+	if c == nil || c.ID != "" && it.CallID != "" && c.ID != string(it.CallID) {
 		return d.addCall(index, it)
 	}
 	d.settle(c, it)
@@ -57,11 +57,11 @@ func (d *decoder) addCall(index *int, it *item) error {
 
 // settle takes a server's last word on a call over its deltas.
 func (d *decoder) settle(c *httpapi.Call, it *item) {
-	if c.ID != "" && it.CallID != "" && c.ID != it.CallID {
+	if c.ID != "" && it.CallID != "" && c.ID != string(it.CallID) {
 		return
 	}
 	before := len(c.ID) + len(c.Name)
-	c.ID, c.Name = cmp.Or(c.ID, it.CallID), cmp.Or(c.Name, it.Name)
+	c.ID, c.Name = cmp.Or(c.ID, string(it.CallID)), cmp.Or(c.Name, it.Name)
 	d.reply.Grew(len(c.ID) + len(c.Name) - before)
 	switch args := string(it.Arguments); {
 	case len(c.Args) == 0:

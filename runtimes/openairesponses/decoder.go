@@ -10,19 +10,17 @@ import (
 )
 
 // A decoder hears everything up to three times: in deltas, when an item is done, and in the closing
-// response. Servers leave out any of these, so it takes each part from the first that has it.
+// response. Servers leave out any of these, so each may add to the one before.
 type decoder struct {
 	reply *httpapi.Reply
 	event event // reused
 
-	text, reasoning progress
-	itemIDs         []string // of the reply's calls
-}
-
-// progress is how far the items of one type have been heard.
-type progress struct {
-	streaming bool // the current one has had deltas
-	done      int
+	messages   []*utterance
+	speaking   *utterance // the last to have had text
+	thoughts   []placedThought
+	thinking   bool     // the current reasoning item has had deltas
+	itemIDs    []string // of the reply's calls
+	incomplete bool     // some item is, by its own status
 }
 
 func (d *decoder) Event(data []byte) error {
@@ -37,14 +35,12 @@ func (d *decoder) Event(data []byte) error {
 	switch kind := strings.TrimPrefix(e.Type, "response."); kind {
 	case "":
 		return httpapi.Foreign(data)
-	case "output_text.delta":
-		d.text.streaming = true
-		d.reply.Say(string(e.Delta))
-	case "refusal.delta":
-		d.text.streaming = true
-		d.reply.Refuse(string(e.Delta))
+	case "output_text.delta", "refusal.delta":
+		return d.addText(e, kind == "refusal.delta")
+	case "output_text.done", "refusal.done":
+		return d.endPart(e)
 	case "reasoning_summary_text.delta", "reasoning_text.delta", "reasoning.delta":
-		d.reasoning.streaming = true
+		d.thinking = true
 		d.reply.Think(string(e.Delta))
 	case "reasoning_summary_part.added":
 		if e.SummaryIndex > 0 {
@@ -83,37 +79,16 @@ func (d *decoder) Document(data []byte) error {
 }
 
 func (d *decoder) endItem(index *int, it *item) error {
+	d.incomplete = d.incomplete || it.Status == "incomplete"
 	switch it.Type {
 	case "function_call":
 		return d.endCall(index, it)
 	case "message":
-		if d.text.end() {
-			for _, p := range it.Content {
-				d.reply.Say(p.Text)
-				d.reply.Refuse(p.Refusal)
-			}
-		}
+		return d.endMessage(index, it)
 	case "reasoning":
-		if d.reasoning.end() {
-			var texts []string
-			for _, p := range slices.Concat(it.Summary, it.Content) {
-				texts = append(texts, p.Text)
-			}
-			d.reply.Think(strings.Join(texts, "\n\n"))
-		}
-		// A summary alone refers to reasoning that was not stored.
-		if it.Encrypted != "" || len(it.Content) > 0 {
-			return httpapi.Keep(d.reply, thought{it.Type, it.ID, it.Summary, it.Content, it.Encrypted})
-		}
+		d.endReasoning(d.reply.Here(), it)
 	}
 	return nil
-}
-
-// end counts an item as done, and reports whether its text is yet to be heard.
-func (p *progress) end() (unheard bool) {
-	unheard, p.streaming = !p.streaming, false
-	p.done++
-	return unheard
 }
 
 func (d *decoder) finish(r *response) error {
@@ -122,13 +97,16 @@ func (d *decoder) finish(r *response) error {
 		d.reply.Usage = r.Usage.tokens().Usage()
 		d.reply.ReportCost(r.Usage.Cost)
 	}
+	d.incomplete = d.incomplete || slices.ContainsFunc(r.Output, func(it item) bool { return it.Status == "incomplete" })
 	switch reason := r.Incomplete.Reason; {
 	case httpapi.IsError(r.Error):
 		return httpapi.ParseError(r.Error)
 	case r.Status == "failed" || r.Status == "cancelled":
 		return httpapi.ParseError([]byte("the response's status is " + r.Status))
-	case r.Status == "completed" && d.reply.AtLimit() && len(d.reply.Calls) == 0: // llama.cpp never says incomplete
+	case r.Status == "completed" && d.reply.AtLimit() && (d.incomplete || len(d.reply.Calls) == 0): // llama.cpp never says incomplete
 		d.reply.Finish(runtimes.StopLength)
+	case r.Status == "completed" && d.incomplete:
+		return httpapi.Garbled("a completed response has an incomplete item")
 	case r.Status == "completed":
 		d.reply.Finish(runtimes.StopEnd)
 	case reason == "max_output_tokens" || reason == "max_tokens":
@@ -138,26 +116,28 @@ func (d *decoder) finish(r *response) error {
 	default:
 		return httpapi.UnknownStop(r.Status + " " + reason)
 	}
-	return d.addUnheard(r.Output)
+	return cmp.Or(d.addUnheard(r.Output), d.keepThoughts())
 }
 
 // addUnheard goes by position among the items of a type, since proxies change IDs between events.
 func (d *decoder) addUnheard(output []item) error {
-	heard := map[string]int{"message": d.text.done, "reasoning": d.reasoning.done}
-	calls := 0
+	var calls, messages, thoughts int
 	for i := range output {
 		var err error
-		switch it := &output[i]; {
-		case it.Type == "function_call" && calls < len(d.reply.Calls):
-			d.settle(d.reply.Calls[calls], it)
+		switch it := &output[i]; it.Type {
+		case "function_call":
+			if calls < len(d.reply.Calls) {
+				d.settle(d.reply.Calls[calls], it)
+			} else {
+				err = d.addCall(nil, it)
+			}
 			calls++
-		case it.Type == "function_call":
-			err = d.addCall(nil, it)
-			calls++
-		case heard[it.Type] > 0:
-			heard[it.Type]--
-		default:
-			err = d.endItem(nil, it)
+		case "message":
+			err = d.closeMessage(messages, it)
+			messages++
+		case "reasoning":
+			d.closeReasoning(thoughts, calls+messages == 0, it)
+			thoughts++
 		}
 		if err != nil {
 			return err

@@ -11,6 +11,8 @@ type event struct {
 	Type         string            `json:"type"`
 	Delta        httpapi.Arguments `json:"delta"` // an object, in some events that are not ours
 	Arguments    httpapi.Arguments `json:"arguments"`
+	Text         httpapi.Arguments `json:"text"`
+	Refusal      httpapi.Arguments `json:"refusal"`
 	OutputIndex  *int              `json:"output_index"`
 	SummaryIndex int               `json:"summary_index"`
 	ItemID       string            `json:"item_id"`
@@ -34,7 +36,8 @@ type response struct {
 type item struct {
 	Type      string             `json:"type"`
 	ID        string             `json:"id"`
-	CallID    string             `json:"call_id"`
+	Status    string             `json:"status"`
+	CallID    httpapi.ID         `json:"call_id"`
 	Name      string             `json:"name"`
 	Arguments httpapi.Arguments  `json:"arguments"`
 	Content   httpapi.List[part] `json:"content"`
@@ -58,14 +61,14 @@ type thought struct {
 }
 
 type usage struct {
-	Input        float64 `json:"input_tokens"`
-	Output       float64 `json:"output_tokens"`
+	Input        httpapi.Count `json:"input_tokens"`
+	Output       httpapi.Count `json:"output_tokens"`
 	InputDetails struct {
-		Cached  float64 `json:"cached_tokens"`
-		Written float64 `json:"cache_write_tokens"`
+		Cached  httpapi.Count `json:"cached_tokens"`
+		Written httpapi.Count `json:"cache_write_tokens"`
 	} `json:"input_tokens_details"`
 	OutputDetails struct {
-		Reasoning float64 `json:"reasoning_tokens"`
+		Reasoning httpapi.Count `json:"reasoning_tokens"`
 	} `json:"output_tokens_details"`
 	Cost jsontext.Value `json:"cost"`
 }

@@ -2,6 +2,7 @@ package openairesponses
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/flowfleet/flowfleet/runtimes"
@@ -55,7 +56,15 @@ var (
 )
 
 var replies = map[string]apitest.Reply{
-	"text, three times":   {Body: say("a") + say("b") + done(0, message("ab")) + completed(message("ab")), Text: "ab"},
+	"text, three times": {Body: say("a") + say("b") + done(0, message("ab")) + completed(message("ab")), Text: "ab"},
+	"the item has more": {Body: say("a") + done(0, message("ab")) + ended, Text: "ab"},
+	"the end has more":  {Body: say("a") + completed(message("ab")), Text: "ab"},
+	"only parts done":   {Body: frame("output_text.done", `"text":"a"`) + frame("output_text.done", `"text":"b"`) + ended, Text: "ab"},
+	"two messages":      {Body: say("a") + done(0, message("a")) + say("b") + completed(message("a")+","+message("b")), Text: "a\n\nb"},
+	"loose types": {
+		Body:  done(0, `{"type":"function_call","call_id":7,"name":"f"}`) + closing("completed", `"usage":{"output_tokens":"3"}`),
+		Calls: apitest.Calls("7", "f", "{}"),
+	},
 	"no items done":       {Body: say("a") + completed(message("a")), Text: "a"},
 	"no deltas":           {Body: done(0, pondering) + done(1, message("a")) + done(2, fx) + ended, Reasoning: "hm", Text: "a", Calls: apitest.Calls("a", "f", `{"x":1}`)},
 	"only the end":        {Body: completed(pondering + "," + message("a") + "," + fx), Reasoning: "hm", Text: "a", Calls: apitest.Calls("a", "f", `{"x":1}`)},
@@ -97,6 +106,9 @@ var faults = map[string]apitest.Fault{
 	"unknown reason":  {Body: say("a") + incomplete("incomplete", "novelty"), Code: runtimes.RuntimeFailure, Says: "novelty"},
 	"queued":          {Body: `{"status":"queued","output":[]}`, Code: runtimes.RuntimeFailure, Says: "queued"},
 	"only DONE":       {Body: say("a") + apitest.Event("[DONE]"), Code: runtimes.ProviderUnavailable, Retryable: true},
+	"another text":    {Body: say("a") + completed(message("b")), Code: runtimes.RuntimeFailure, Retryable: true, Says: "differs"},
+	"incomplete item": {Body: say("a") + done(0, `{"type":"message","status":"incomplete"}`) + ended, Code: runtimes.RuntimeFailure, Retryable: true},
+	"incomplete call": {Body: completed(`{"type":"function_call","name":"f","status":"incomplete"}`), Code: runtimes.RuntimeFailure, Retryable: true},
 	"stray arguments": {Body: args(0, "{}") + ended, Code: runtimes.RuntimeFailure, Retryable: true},
 	"another API":     {Body: `{"choices":[]}`, Code: runtimes.RuntimeFailure, Says: "did not answer as a Responses server"},
 }
@@ -104,6 +116,20 @@ var faults = map[string]apitest.Fault{
 func TestReplies(t *testing.T) { api.Replies(t, replies) }
 func TestFaults(t *testing.T)  { api.Faults(t, faults) }
 func FuzzStream(f *testing.F)  { api.Fuzz(f, replies, faults, ended) }
+
+func TestEncryptedReasoningMayComeOnlyAtTheEnd(t *testing.T) {
+	for _, before := range []string{"", done(0, `{"type":"reasoning","id":"rs_1"}`)} {
+		result, err := api.Read(t, before+done(1, fx)+completed(pondering+","+fx))
+		if err != nil {
+			t.Fatal(err)
+		}
+		req := apitest.Hello()
+		req.Messages = append(req.Messages, result.Message)
+		if input := string(api.Send(t, req, ended).Fields["input"]); !strings.Contains(input, pondering+`,{"type":"function_call"`) {
+			t.Errorf("the reasoning is not before the call in %s", input)
+		}
+	}
+}
 
 func TestHalfAReplyIsNeverASuccess(t *testing.T) {
 	api.Truncations(t, say("a")+done(0, message("a"))+done(1, fx)+ended)

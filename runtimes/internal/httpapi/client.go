@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,7 +30,8 @@ type Protocol struct {
 	// KeyHeader carries the bare key. Empty means a bearer token.
 	KeyHeader string
 	Header    http.Header
-	// ReasonOptional lets a response that ends in good order do without a stop reason.
+	// ReasonOptional lets a response that ends in good order do without a stop reason, if it
+	// shows in another way how the reply ended.
 	ReasonOptional bool
 
 	// Encode returns the body of a request. A [*runtimes.Failure] from it is passed on as it is.
@@ -105,8 +107,7 @@ func (c *Client) Stream(ctx context.Context, req *runtimes.Request, emit func(ru
 	}
 	defer x.end()
 
-	origin := c.protocol.API + " " + c.base.Host + " " + req.Model
-	draft := &Draft{Request: req, Origin: origin, Cache: !c.config.NoPromptCache, extra: c.extra}
+	draft := &Draft{Request: req, Origin: c.origin(req.Model), Cache: !c.config.NoPromptCache, extra: c.extra}
 	body, err := c.protocol.Encode(draft)
 	if refusal, ok := errors.AsType[*runtimes.Failure](err); ok {
 		return nil, refusal
@@ -130,6 +131,12 @@ func (c *Client) Stream(ctx context.Context, req *runtimes.Request, emit func(ru
 	result.Latency = time.Since(start)
 	x.drain()
 	return result, nil
+}
+
+// origin names who can read a model's opaque reasoning. One host may front several providers, by
+// path or by key. It is stored, so it leaves out the URL's user and query.
+func (c *Client) origin(model string) string {
+	return strings.Join([]string{c.protocol.API, c.config.Name, c.base.Host + strings.TrimRight(c.base.Path, "/"), model}, " ")
 }
 
 // Capabilities implements [runtimes.Runtime].

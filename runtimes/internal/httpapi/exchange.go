@@ -73,8 +73,8 @@ func (x *exchange) call(body []byte, reply *Reply) (*runtimes.Result, error) {
 	if err := stream.read(response, x.progressed); err != nil {
 		return nil, err
 	}
-	if reply.stop == "" && protocol.ReasonOptional && reply.looksWhole() {
-		reply.Finish(runtimes.StopEnd)
+	if reply.stop == "" && protocol.ReasonOptional {
+		reply.inferStop(stream.document)
 	}
 	return reply.result()
 }

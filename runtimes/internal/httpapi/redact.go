@@ -27,6 +27,8 @@ func secretsIn(base *url.URL, headers map[string]string) []string {
 		if _, token, ok := strings.Cut(value, " "); ok { // as in "Bearer TOKEN"
 			secrets = append(secrets, token)
 		}
+		// As in `a=TOKEN; b="TOKEN"`.
+		secrets = append(secrets, strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(`=;,"`, r) })...)
 	}
 	if base.User != nil {
 		password, _ := base.User.Password()

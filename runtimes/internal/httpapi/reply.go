@@ -22,6 +22,8 @@ type Reply struct {
 	stop            runtimes.StopReason
 	// size counts the bytes gathered. It grows whenever the reply does.
 	size int
+	// finishedAt is the size when a stop reason last came.
+	finishedAt int
 }
 
 // A Call is a tool call in progress.
@@ -80,26 +82,31 @@ func (r *Reply) Grew(bytes int) { r.size += bytes }
 // Empty reports whether nothing has been gathered yet.
 func (r *Reply) Empty() bool { return r.size == 0 }
 
-// Finish records why the model stopped. The first reason stands. For tool calls, pass
-// [runtimes.StopEnd]: what the reply holds decides between the two.
+// Finish records why the model stopped. The first reason stands, unless a later one says that the
+// reply was cut off or withheld.
 func (r *Reply) Finish(stop runtimes.StopReason) {
-	if r.stop == "" {
+	if r.stop == "" || ordinary(r.stop) && !ordinary(stop) {
 		r.stop = stop
 		r.Grew(len(stop))
 	}
+	r.finishedAt = r.size
 }
 
-// Tokens is usage as OpenAI counts it: each figure includes its parts. Some servers write whole
-// numbers with a fraction.
+// ordinary reports whether the model stopped of its own accord.
+func ordinary(stop runtimes.StopReason) bool {
+	return stop == runtimes.StopEnd || stop == runtimes.StopToolCalls
+}
+
+// Tokens is usage as OpenAI counts it: each figure includes its parts.
 type Tokens struct {
-	Prompt, CacheRead, CacheWrite float64
-	Output, Reasoning             float64
+	Prompt, CacheRead, CacheWrite Count
+	Output, Reasoning             Count
 }
 
 // Usage keeps each part within its whole, so that no report can credit a budget.
 func (t Tokens) Usage() runtimes.Usage {
 	const most = 1 << 30
-	clamp := func(n float64, limit int) int { return int(min(max(n, 0), float64(limit))) }
+	clamp := func(n Count, limit int) int { return int(min(max(n, 0), Count(limit))) }
 
 	prompt, output := clamp(t.Prompt, most), clamp(t.Output, most)
 	read := clamp(t.CacheRead, prompt)

@@ -1,9 +1,7 @@
 package httpapi
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/runtimes/internal/receipt"
@@ -48,15 +46,15 @@ func (r *Reply) result() (*runtimes.Result, error) {
 }
 
 // stopReason goes by what the reply holds, since servers say "stop" after tool calls, and
-// "tool_calls" after none or after half of one.
+// "tool_calls" after half of one.
 func (r *Reply) stopReason() runtimes.StopReason {
 	switch {
-	case r.stop != runtimes.StopEnd:
+	case !ordinary(r.stop):
 		return r.stop
 	case r.refused:
 		return runtimes.StopRefusal
 	case len(r.Calls) == 0:
-		return runtimes.StopEnd
+		return r.stop
 	case r.AtLimit() && r.endsOpen():
 		return runtimes.StopLength
 	}
@@ -69,32 +67,21 @@ func (r *Reply) AtLimit() bool {
 	return r.draft.MaxOutputTokens > 0 && r.Usage.Output >= r.draft.MaxOutputTokens
 }
 
-func (r *Reply) looksWhole() bool { return (r.text.Len() > 0 || len(r.Calls) > 0) && !r.endsOpen() }
+// inferStop finishes a reply that came with no stop reason, if something else shows how it ended.
+// For streamed text [DONE] does not: a proxy sends that when its upstream breaks off, too.
+func (r *Reply) inferStop(document bool) {
+	switch {
+	case len(r.Calls) > 0 && !r.endsOpen():
+		r.Finish(runtimes.StopToolCalls)
+	case r.AtLimit():
+		r.Finish(runtimes.StopLength)
+	case document && len(r.Calls) == 0 && r.text.Len() > 0:
+		r.Finish(runtimes.StopEnd)
+	}
+}
 
 // endsOpen reports whether the last call lacks whole arguments.
 func (r *Reply) endsOpen() bool { return len(r.Calls) > 0 && !IsObject(r.Calls[len(r.Calls)-1].Args) }
-
-// toolCalls replaces a missing or repeated ID with one made from the reply's position in the
-// conversation, so that the same exchange always gives the same IDs.
-func (r *Reply) toolCalls() ([]runtimes.ToolCall, error) {
-	out := make([]runtimes.ToolCall, 0, len(r.Calls))
-	for i, c := range r.Calls {
-		if c.Name == "" {
-			return nil, Garbled("a tool call has no name")
-		}
-		id := c.ID
-		taken := func(other runtimes.ToolCall) bool { return other.ID == id }
-		for n := i; id == "" || slices.ContainsFunc(out, taken); n++ {
-			id = fmt.Sprintf("call_%d_%d", len(r.draft.Messages), n)
-		}
-		args := string(c.Args)
-		if trimmed := strings.TrimSpace(args); trimmed == "" || trimmed == "null" {
-			args = "{}"
-		}
-		out = append(out, runtimes.ToolCall{ID: id, Name: c.Name, Args: args, Opaque: c.Opaque})
-	}
-	return out, nil
-}
 
 // obeys reports whether a reply keeps to the tool choice, which some servers accept and ignore.
 func obeys(result *runtimes.Result, choice runtimes.ToolChoice) bool {

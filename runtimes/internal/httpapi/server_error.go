@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/flowfleet/flowfleet/runtimes/internal/wording"
 )
 
 // A ServerError is what a server said when it refused a request or gave up on a reply.
@@ -93,15 +95,19 @@ func (e *ServerError) says(phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
+func (e *ServerError) matches(phrases *regexp.Regexp) bool {
+	return phrases.MatchString(e.labels + " " + e.message)
+}
+
 func (e *ServerError) outOfQuota() bool {
-	return e.status == http.StatusPaymentRequired ||
-		e.says("insufficient_quota", "billing_hard_limit", "billing_error", "insufficient balance", "insufficient credits", "credit balance is too low") ||
-		// Gemini uses the same words for a limit per minute.
-		e.says("exceeded your current quota") && !e.says("resource_exhausted")
+	return e.status == http.StatusPaymentRequired || e.matches(wording.NoCredit) ||
+		// Gemini and others use the same words for a limit that soon passes.
+		e.matches(wording.NoQuota) && !e.says("resource_exhausted", "per minute")
 }
 
 func (e *ServerError) rateLimited() bool {
-	return e.status == http.StatusTooManyRequests || e.status == 0 && e.says("rate_limit", "rate limit")
+	return e.status == http.StatusTooManyRequests || e.status == 0 && e.says("rate_limit", "rate limit") ||
+		e.says("rate_limit_exceeded") // Groq's 413, for the tokens of a minute
 }
 
 func (e *ServerError) badKey() bool {
@@ -113,13 +119,10 @@ func (e *ServerError) badKey() bool {
 // botched is how Groq reports a bad tool call or bad JSON from the model: as a bad request.
 func (e *ServerError) botched() bool { return e.says("tool_use_failed", "json_validate_failed") }
 
-func (e *ServerError) overflow() bool {
-	return e.says("context_length_exceeded", "exceed_context_size", "context length", "context size", "context window",
-		"context limit", "request_too_large", "prompt is too long", "exceeds the maximum number of tokens")
-}
+func (e *ServerError) overflow() bool { return e.matches(wording.Overflow) }
 
 func (e *ServerError) unknownModel() bool {
-	return e.status < 500 && e.says("model_not_found", "invalid model", "unknown model", "not a valid model", "model not exist", "deploymentnotfound") ||
+	return e.status < 500 && e.matches(wording.NoSuchModel) ||
 		e.status == http.StatusNotFound && e.says("model") && e.says("not found", "not_found", "does not exist")
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -153,6 +154,8 @@ func (s *streamReader) end(readErr error) error {
 	switch {
 	case errors.Is(readErr, bufio.ErrTooLong):
 		return errTooLarge
+	case s.reply.stop != "" && (s.reply.size > s.reply.finishedAt || !isTrailer(s.pending)):
+		return errCutShort // it went on after its stop reason
 	case s.reply.stop != "":
 		return nil // the reply is whole, whatever became of its trailer
 	case readErr != nil:
@@ -168,4 +171,11 @@ func (s *streamReader) end(readErr error) error {
 		return errCutShort
 	}
 	return nil
+}
+
+var saysNothing = regexp.MustCompile(`"choices":\s*\[\s*\]|"delta":\s*\{\s*\}`)
+
+// isTrailer reports whether the start of an event shows that it would have added nothing to the reply.
+func isTrailer(start []byte) bool {
+	return bytes.HasPrefix([]byte("[DONE]"), bytes.TrimSpace(start)) || saysNothing.Match(start)
 }

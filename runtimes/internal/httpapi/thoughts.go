@@ -21,8 +21,19 @@ type thought struct {
 
 // Keep stores a block of reasoning, to go back with the message at the place that it has reached.
 func Keep[T any](r *Reply, block T) error {
+	return KeepAt(r, r.Here(), block)
+}
+
+// A Place is a point in a reply. The zero value is its start.
+type Place struct{ text, calls int }
+
+// Here returns the place that the reply has reached.
+func (r *Reply) Here() Place { return Place{r.text.Len(), len(r.Calls)} }
+
+// KeepAt is [Keep] for a block that was completed only after its place had passed.
+func KeepAt[T any](r *Reply, at Place, block T) error {
 	data, err := json.Marshal(block, Lenient)
-	r.thoughts = append(r.thoughts, thought{Block: data, Text: r.text.Len(), Calls: len(r.Calls)})
+	r.thoughts = append(r.thoughts, thought{Block: data, Text: at.text, Calls: at.calls})
 	r.Grew(len(data))
 	return err
 }
