@@ -39,5 +39,5 @@ func ollamaURL(value string) (string, error) {
 		}
 	}
 	base := strings.TrimRight(scheme+"://"+net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)+"/"+path, "/")
-	return base + "/v1", nil
+	return strings.TrimSuffix(base, "/v1") + "/v1", nil
 }

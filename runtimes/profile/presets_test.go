@@ -117,6 +117,7 @@ func TestOllamaCannotCutSilently(t *testing.T) {
 		"the only message is cut": {0, 2000, 1000, "cut"},
 		"a long one is dropped":   {2000, 10, 30, "cut"},
 		"short ones are dropped":  {20, 800, 950, "cut"},
+		"made-up usage":           {1, 1, 5000, "whole"},
 		"cannot tell":             {300, 300, 700, "warned"},
 	} {
 		req := apitest.Hello()
@@ -133,6 +134,68 @@ func TestOllamaCannotCutSilently(t *testing.T) {
 		if got != tt.want {
 			t.Errorf("%s: got %s, want %s", name, got, tt.want)
 		}
+	}
+}
+
+func TestOllamaFailsNoCallWithoutEvidence(t *testing.T) {
+	for name, tt := range map[string]struct{ running, usage string }{
+		"a long reply": {ollamaWindow, `"prompt_tokens":12,"completion_tokens":2000`},
+		"no list":      {"", `"prompt_tokens":999,"completion_tokens":2000`},
+		"no window":    {`{"models":[{"name":"m1"}]}`, `"prompt_tokens":999`},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/api/ps" {
+				fmt.Fprint(w, tt.running)
+				return
+			}
+			fmt.Fprintf(w, `{"choices":[{"message":{"content":"hi"},"finish_reason":"stop"}],"usage":{%s}}`, tt.usage)
+		}))
+		t.Cleanup(server.Close)
+		if err := call(t, provider(t, "ollama", Config{BaseURL: server.URL + "/v1"})); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestABareAnthropicAddressGetsItsVersion(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/messages", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"stop_reason":"end_turn"}`) })
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	for _, c := range []Config{{}, {BaseURL: server.URL}, {BaseURL: server.URL + "/"}, {BaseURL: server.URL + "/v1"}} {
+		p, err := New("anthropic", c, env{"ANTHROPIC_BASE_URL": server.URL, "ANTHROPIC_API_KEY": "k"}.get)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantError(t, call(t, p), "")
+	}
+}
+
+func TestProvidersOnOneHostHaveTheirOwnOrigins(t *testing.T) {
+	url := serve(t, http.StatusOK, `{"choices":[{"message":{"reasoning":"hm"},"finish_reason":"stop"}]}`).URL
+	origin := func(name, address string) string {
+		result, err := runtimes.Invoke(t.Context(), provider(t, name, Config{BaseURL: address}).Runtime, apitest.Hello())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Message.Origin
+	}
+	first := origin("a", url+"/x")
+	if first == origin("b", url+"/x") || first == origin("a", url+"/y") {
+		t.Errorf("another provider has the origin %q", first)
+	}
+	if got := origin("a", strings.Replace(url, "://", "://u:SECRET@", 1)+"/x/?key=SECRET"); got != first {
+		t.Errorf("with secrets the origin is %q, want %q", got, first)
+	}
+}
+
+func TestALocalServerGetsMaxTokensForAnyModel(t *testing.T) {
+	url, req := serve(t, http.StatusTeapot, "").URL, apitest.Hello()
+	req.Model = "gpt-5"
+	req.BeforeSend = func(p runtimes.Payload) error { return errors.New(string(p.Body)) }
+	for name, want := range map[string]string{"ollama": `"max_tokens"`, "proxy": `"max_completion_tokens"`} {
+		_, err := runtimes.Invoke(t.Context(), provider(t, name, Config{BaseURL: url}).Runtime, req)
+		wantError(t, err, want)
 	}
 }
 

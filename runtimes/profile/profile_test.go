@@ -158,6 +158,7 @@ func TestOllamaURL(t *testing.T) {
 		"''":                         "http://127.0.0.1:11434/v1",
 		"http://gpu":                 "http://gpu:80/v1",
 		"https://gpu.example/ollama": "https://gpu.example:443/ollama/v1",
+		"http://gpu:8080/v1/":        "http://gpu:8080/v1",
 		"ollama.com":                 "https://ollama.com:443/v1",
 	} {
 		if got, err := ollamaURL(value); err != nil || got != want {

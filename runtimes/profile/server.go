@@ -26,6 +26,9 @@ func (e entry) server(getenv func(string) string) (*httpapi.Client, error) {
 		return clientOf(openairesponses.New(cfg))
 	}
 	dialect := e.preset.dialect
+	if e.preset.local != nil {
+		dialect.LimitField = openaichat.MaxTokens // whatever a model is called there
+	}
 	dialect.LimitField = cmp.Or(openaichat.LimitField(e.LimitField), dialect.LimitField)
 	dialect.ReasoningField = cmp.Or(openaichat.ReasoningField(e.ReasoningField), dialect.ReasoningField)
 	return clientOf(openaichat.NewWithDialect(cfg, dialect))
@@ -46,6 +49,7 @@ func (e entry) endpoint(getenv func(string) string) (endpoint.Config, error) {
 	p := e.preset
 	cfg := endpoint.Config{
 		BaseURL:       e.BaseURL,
+		Name:          e.name,
 		KeyHeader:     p.keyHeader,
 		Headers:       e.Headers,
 		Timeout:       e.Timeout,
@@ -61,8 +65,11 @@ func (e entry) endpoint(getenv func(string) string) (endpoint.Config, error) {
 		}
 		cfg.Hints.Address = cmp.Or(p.hints.Address, "check the network")
 	} else {
+		if e.API == APIAnthropic {
+			cfg.BaseURL = withDefaultPath(e.BaseURL, "/v1") // as in ANTHROPIC_BASE_URL
+		}
 		cfg.Hints.Address = fmt.Sprintf("check that the server is running, and the base_url of provider %s", e.name)
-		if strings.TrimRight(e.BaseURL, "/") != p.baseURL {
+		if strings.TrimRight(cfg.BaseURL, "/") != p.baseURL {
 			keyEnv = e.APIKeyEnv // the preset's key is not for another server
 		}
 	}
@@ -78,6 +85,15 @@ func (e entry) endpoint(getenv func(string) string) (endpoint.Config, error) {
 		return "", runtimes.Failf(runtimes.AuthenticationFailed, "provider %s has no API key; set %s", e.name, keyEnv)
 	}
 	return cfg, nil
+}
+
+// withDefaultPath gives a path to a URL that has none.
+func withDefaultPath(address, path string) string {
+	u, err := endpoint.ParseBaseURL(address)
+	if err != nil || strings.Trim(u.Path, "/") != "" {
+		return address
+	}
+	return u.JoinPath(path).String()
 }
 
 // address returns the preset's base URL. Its error reads as what follows the variable's name.

@@ -38,7 +38,8 @@ func settle(req *runtimes.Request, result *runtimes.Result, window int) (*runtim
 
 func judge(req *runtimes.Request, usage runtimes.Usage, window int) verdict {
 	read := usage.Prompt()
-	if window == 0 || read == 0 {
+	// No real server reads more than its window, so then one of the two figures is made up.
+	if window == 0 || read == 0 || read > window {
 		return whole
 	}
 	var least, largest int // tokens in all, and in one message that could be dropped
@@ -54,13 +55,13 @@ func judge(req *runtimes.Request, usage runtimes.Usage, window int) verdict {
 		}
 	}
 	switch {
-	case usage.Total() > window, read >= window-1: // the start made way for the rest, or for the reply
+	case read >= window-1: // the start made way for the rest
 		return cut
 	case read < least && least > window/2: // much is missing
 		return cut
 	case largest > 0 && read > window-window/10: // as it is when short messages are dropped until the rest fits
 		return cut
-	case read+2*largest > window:
+	case read+2*largest > window, usage.Total() > window: // a long reply pushes out the start, once that has been read
 		return doubtful
 	}
 	return whole
