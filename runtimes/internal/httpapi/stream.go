@@ -14,6 +14,9 @@ import (
 // maxSize bounds a line, a reply, and what a server may send without adding to the reply.
 const maxSize = 8 << 20
 
+// doneMark is the data of the event with which OpenAI ends a stream.
+var doneMark = []byte("[DONE]")
+
 // A streamReader hands the events of a response to a decoder. It is not a general reader of
 // server-sent events, which would drop the fields and bodies in which servers report errors.
 type streamReader struct {
@@ -101,7 +104,7 @@ func reportsError(data []byte) bool {
 func (s *streamReader) readData(data []byte) error {
 	if len(s.pending) == 0 && s.event != "error" {
 		switch {
-		case string(data) == "[DONE]":
+		case bytes.Equal(data, doneMark):
 			return ErrDone
 		case len(data) == 0 || s.event == "ping":
 			return nil
@@ -177,5 +180,5 @@ var saysNothing = regexp.MustCompile(`"choices":\s*\[\s*\]|"delta":\s*\{\s*\}`)
 
 // isTrailer reports whether the start of an event shows that it would have added nothing to the reply.
 func isTrailer(start []byte) bool {
-	return bytes.HasPrefix([]byte("[DONE]"), bytes.TrimSpace(start)) || saysNothing.Match(start)
+	return bytes.HasPrefix(doneMark, bytes.TrimSpace(start)) || saysNothing.Match(start)
 }
