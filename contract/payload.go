@@ -73,6 +73,7 @@ func ReadPayload(api API, body []byte, asked Route) (sent Route, err error) {
 
 // take removes the fields that have one of the names, spelled exactly so.
 func take(fields []field, names ...string) (rest, taken []field) {
+	rest = fields[:0]
 	for _, f := range fields {
 		if f.exact && slices.Contains(names, f.name) {
 			taken = append(taken, f)
