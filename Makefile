@@ -11,9 +11,11 @@ build:
 demo: build
 	bin/fleet demo
 
-# The black-box tests mostly wait for timeouts, so more of them run at once than there are cores.
+# The black-box tests get the machine to themselves. They mostly wait for timeouts, so more of them
+# run at once than there are cores.
 test:
-	go test -count=1 -race -parallel 8 ./...
+	go test -count=1 -race $$(go list ./... | grep -v /e2e)
+	go test -count=1 -race -parallel 8 ./e2e
 
 lint: $(GOLANGCI)
 	set -e; for module in $(MODULES); do \

@@ -11,10 +11,10 @@ type Clipper[T any] interface {
 func fit[T Clipper[T]](encoding codec.Encoding, v *T, limit int) (fitted *T, data []byte, err error) {
 	fitted = v
 	data, err = encoding.Marshal(v)
-	for size := limit; err == nil && len(data) > limit && size > 0; {
-		size = size * 3 / 4
+	for size := limit - limit/16; err == nil && len(data) > limit && size > 0; {
 		fitted = new((*v).Clip(size))
 		data, err = encoding.Marshal(fitted)
+		size = size * (limit - limit/16) / max(len(data), limit) // escapes make text longer on the wire
 	}
 	return fitted, data, err
 }
@@ -36,9 +36,12 @@ func NewPage[T Clipper[T]](call *Call) *Page[T] {
 
 // Add reports whether the item was taken. The first always is, clipped if need be.
 func (p *Page[T]) Add(item T) bool {
+	if p.Full {
+		return false
+	}
 	// An item that cannot be encoded fails the reply as a whole, which is where it is reported.
 	data, _ := p.encoding.Marshal(&item)
-	if p.Full = p.Full || len(data) > p.room && len(p.Items) > 0; p.Full {
+	if p.Full = len(data) > p.room && len(p.Items) > 0; p.Full {
 		return false
 	}
 	if len(data) > p.room {

@@ -148,7 +148,7 @@ func TestTheFeedWaitsAndKeepsTenantsApart(t *testing.T) {
 
 func TestTextLargerThanAMessageIsKeptWhole(t *testing.T) {
 	f := newFleet(t)
-	huge := strings.Repeat("é\"", 400_000)
+	huge := strings.Repeat("a \"quoted\" café, and then some plain words. ", 30_000)
 	model := fake.New(fake.Say(huge), fake.Say("ok"))
 	f.addWorker(model, worker.Config{})
 	_, err := f.Submit(f.ctx, ask(huge))

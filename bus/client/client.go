@@ -20,10 +20,9 @@ import (
 )
 
 const (
-	// replyTimeout is how long one request waits before it is sent again. Every verb can be repeated.
-	replyTimeout = 5 * time.Second
-	// callTries requests that time out outlast a cluster's election.
-	callTries = 4
+	// A request waits firstTimeout, and is then sent again with twice as long, so that a slow answer
+	// is not given up for ever. Every verb can be repeated. Together the waits outlast a cluster's election.
+	firstTimeout, lastTimeout = 5 * time.Second, 20 * time.Second
 	// absentFor is how long there may be no coordinator, which is enough for one to restart.
 	absentFor  = 2 * time.Second
 	retryPause = 100 * time.Millisecond
@@ -63,16 +62,14 @@ func New(nc *nats.Conn, opts Options) (*Client, error) {
 
 // call makes a request until it is answered, within bounds.
 func call[Reply any](ctx context.Context, c *Client, verb flow.Verb, body any) (*Reply, error) {
-	for began, tries := time.Now(), 1; ; {
-		reply, err := callOnce[Reply](ctx, c, verb, body)
+	for timeout, giveUp := firstTimeout, time.Now().Add(absentFor); ; {
+		reply, err := callOnce[Reply](ctx, c, verb, body, timeout)
 		switch {
 		case !passing(err):
 			return reply, err
-		case errors.Is(err, nats.ErrTimeout):
-			if tries++; tries > callTries {
-				return nil, err
-			}
-		case time.Since(began) > absentFor+time.Duration(tries-1)*replyTimeout:
+		case errors.Is(err, nats.ErrTimeout) && timeout < lastTimeout:
+			timeout, giveUp = 2*timeout, time.Now().Add(absentFor)
+		case time.Now().After(giveUp):
 			return nil, err
 		}
 		if err := pause(ctx, retryPause); err != nil {
@@ -81,7 +78,7 @@ func call[Reply any](ctx context.Context, c *Client, verb flow.Verb, body any) (
 	}
 }
 
-func callOnce[Reply any](ctx context.Context, c *Client, verb flow.Verb, body any) (*Reply, error) {
+func callOnce[Reply any](ctx context.Context, c *Client, verb flow.Verb, body any, timeout time.Duration) (*Reply, error) {
 	data, err := c.encoding.Marshal(body)
 	if err != nil {
 		return nil, err
@@ -90,7 +87,7 @@ func callOnce[Reply any](ctx context.Context, c *Client, verb flow.Verb, body an
 	trace.Parent, trace.State = telemetry.Headers(ctx)
 	request := &nats.Msg{Subject: bus.APISubject(c.tenant, verb), Header: bus.Header(c.encoding, trace), Data: data}
 
-	waiting, cancel := context.WithTimeout(ctx, replyTimeout)
+	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	msg, err := c.nc.RequestMsgWithContext(waiting, request)
 	switch {

@@ -21,7 +21,7 @@ func (c *Client) Submit(ctx context.Context, req flow.Request) (*FlowHandle, err
 // Run submits a request and waits for its outcome. If ctx ends first, the run goes on.
 func (c *Client) Run(ctx context.Context, req flow.Request) (*flow.Outcome, error) {
 	identify(&req)
-	outcome, err := callOnce[flow.Outcome](ctx, c, flow.VerbRun, req)
+	outcome, err := callOnce[flow.Outcome](ctx, c, flow.VerbRun, req, firstTimeout)
 	if !passing(err) {
 		return outcome, cmp.Or(err, c.unclip(ctx, outcome))
 	}
