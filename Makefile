@@ -3,6 +3,9 @@ GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
 # interop and bench are modules of their own, so that their dependencies stay out of ours.
 MODULES := . interop bench
 
+# The race detector needs a C compiler. Without one, the tests say so and run all the same.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race,$(warning no C compiler, so no race detector))
+
 .PHONY: build demo test lint interop bench clean
 
 build:
@@ -14,8 +17,8 @@ demo: build
 # The black-box tests get the machine to themselves. They mostly wait for timeouts, so more of them
 # run at once than there are cores.
 test:
-	go test -count=1 -race $$(go list ./... | grep -v /e2e)
-	go test -count=1 -race -parallel 8 ./e2e
+	go test -count=1 $(RACE) $$(go list ./... | grep -v /e2e)
+	go test -count=1 $(RACE) -parallel 8 ./e2e
 
 lint: $(GOLANGCI)
 	set -e; for module in $(MODULES); do \
