@@ -21,8 +21,9 @@ type dispatch struct {
 	facts    runtimes.ModelFacts
 	call     flow.Call
 
-	requestID string
-	meter     meter
+	promptBytes int
+	requestID   string
+	meter       meter
 	// refused is why the request's bytes were not let out. sent is what they were, if not as in call.
 	refused *flow.Error
 	sent    *flow.Call

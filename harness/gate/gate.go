@@ -122,6 +122,7 @@ func (g *Gate) Call(ctx context.Context, p Pass) error {
 		return flow.Errorf(flow.CodeUnknownProvider, "the worker has no provider %q; it has: %s", p.Model.Provider, known)
 	}
 
+	d.promptBytes = promptSize(&d.Request)
 	// The start is stored before the runtime sees the request, or reads a key.
 	start := &journal.CallStart{Call: d.call, ContextWindow: d.facts.ContextWindow, Estimate: d.estimate(0)}
 	p.Journal.Add(journal.Record{CallStart: start})

@@ -10,15 +10,18 @@ const bytesPerToken, tokensPerImage = 4, 1000
 
 // estimate guesses the spend of a call that has read its prompt and written so many bytes.
 func (d *dispatch) estimate(outputBytes int) flow.Spend {
-	var prompt int
-	for i := range d.Request.Messages {
-		prompt += size(&d.Request.Messages[i])
-	}
-	for _, tool := range d.Request.Tools {
-		prompt += len(tool.Name) + len(tool.Description) + len(tool.InputSchema)
-	}
 	tokens := func(bytes int) int { return (bytes + bytesPerToken - 1) / bytesPerToken }
-	return d.spend(runtimes.Usage{Input: tokens(prompt), Output: tokens(outputBytes)}, flow.UsageEstimated)
+	return d.spend(runtimes.Usage{Input: tokens(d.promptBytes), Output: tokens(outputBytes)}, flow.UsageEstimated)
+}
+
+func promptSize(req *runtimes.Request) (bytes int) {
+	for i := range req.Messages {
+		bytes += size(&req.Messages[i])
+	}
+	for _, tool := range req.Tools {
+		bytes += len(tool.Name) + len(tool.Description) + len(tool.InputSchema)
+	}
+	return bytes
 }
 
 func size(m *runtimes.Message) int {
