@@ -12,8 +12,13 @@ const (
 // CheckName checks the name of a tenant, pool, agent, flow, workspace or tool.
 func CheckName(name string) error { return checkToken(name, MaxNameBytes) }
 
-// CheckRunID checks a run's id.
-func CheckRunID(id string) error { return checkToken(id, MaxRunIDBytes) }
+// CheckRunID returns the refusal of a run id that is not valid.
+func CheckRunID(id string) error {
+	if err := checkToken(id, MaxRunIDBytes); err != nil {
+		return Errorf(CodeInvalidRequest, "run_id %v", err)
+	}
+	return nil
+}
 
 // checkToken admits only text that can stand in a NATS subject without changing its shape.
 func checkToken(token string, maxBytes int) error {

@@ -50,7 +50,7 @@ func (r *Request) Validate() error {
 	}
 	if r.RunID != "" {
 		if err := CheckRunID(r.RunID); err != nil {
-			return Errorf(CodeInvalidRequest, "run_id %v", err)
+			return err
 		}
 	}
 	if r.ModelContract != nil {

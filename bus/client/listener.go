@@ -22,7 +22,7 @@ type listener struct {
 
 func (h *FlowHandle) listen(subject func(tenant, runID string) string) (*listener, error) {
 	if err := flow.CheckRunID(h.RunID); err != nil {
-		return nil, flow.Errorf(flow.CodeInvalidRequest, "run_id %v", err)
+		return nil, err
 	}
 	l := &listener{messages: make(chan *nats.Msg), closed: make(chan struct{})}
 	var err error

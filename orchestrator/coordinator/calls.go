@@ -114,7 +114,7 @@ func (c *calls) close() {
 // findRun reads the run that a call names.
 func (c *Coordinator) findRun(ctx context.Context, call *bus.Call, runID string) (*flow.Run, error) {
 	if err := flow.CheckRunID(runID); err != nil {
-		return nil, flow.Errorf(flow.CodeInvalidRequest, "run_id %v", err)
+		return nil, err
 	}
 	return c.store.Run(ctx, call.Tenant, runID)
 }

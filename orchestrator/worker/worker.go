@@ -88,9 +88,6 @@ func identify(cfg Config) flow.WorkerInfo {
 	return info
 }
 
-// ID returns the name by which the fleet knows this worker.
-func (w *Worker) ID() string { return w.info.ID }
-
 // Ready reports whether the worker is connected and taking runs.
 func (w *Worker) Ready() bool {
 	return w.pulling.Load() && !w.isStopping() && w.sessions.Conn.Connected()
