@@ -31,7 +31,7 @@ TEST = go test -count=1 -timeout 10m -exec $(CURDIR)/isolate.sh $(TESTFLAGS)
 
 all: clients model sdks clis
 
--include clis.mk
+include $(wildcard *.mk)
 
 clients: $(NATS) $(PYTHON) $(NODE)
 	$(TEST) ./clients
