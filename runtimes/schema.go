@@ -1,21 +1,27 @@
 package runtimes
 
 import (
+	"bytes"
 	"cmp"
 	jsonv1 "encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/flowfleet/flowfleet/runtimes/internal/memo"
 )
 
-var schemaTypes = []string{"array", "boolean", "integer", "null", "number", "object", "string"}
+// The limits on a schema, and on a value that is validated.
+const (
+	MaxSchemaBytes = 256 << 10
+	MaxJSONDepth   = 64
+)
+
+var errTooDeep = fmt.Errorf("nested more than %d levels deep", MaxJSONDepth)
 
 // ValidateJSON reports why value is not JSON that fits the schema. The error may quote the value.
 func ValidateJSON(schema, value jsontext.Value) error {
@@ -23,11 +29,34 @@ func ValidateJSON(schema, value jsontext.Value) error {
 	if err != nil {
 		return err
 	}
-	var decoded any
-	if err := json.Unmarshal(value, &decoded); err != nil {
+	decoded, err := DecodeJSON(value)
+	if err != nil {
 		return fmt.Errorf("not JSON: %w", innermost(err))
 	}
 	return resolved.Validate(decoded)
+}
+
+// DecodeJSON returns a value in the form that a compiled schema validates. It refuses one so deep
+// that validation could overflow the stack.
+func DecodeJSON(value jsontext.Value) (decoded any, err error) {
+	if tooDeep(value) {
+		return nil, errTooDeep
+	}
+	err = json.Unmarshal(value, &decoded)
+	return decoded, err
+}
+
+func tooDeep(text []byte) bool {
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= MaxJSONDepth {
+		return false
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text))
+	for dec.StackDepth() <= MaxJSONDepth {
+		if _, err := dec.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // innermost drops the layers of an error that speak of Go types and offsets.
@@ -38,20 +67,46 @@ func innermost(err error) error {
 	return err
 }
 
-// CompileSchema prepares a JSON Schema for validation, or says why it cannot be used. It follows no
-// reference that leads outside the schema.
+// CompileSchema prepares a JSON Schema for validation, or says why it cannot be used. The schema
+// need not be trusted: no reference that leads outside it is followed, and one that is accepted
+// does a bounded amount of work for each part of a value from [DecodeJSON].
+//
+// Results are remembered and shared, and must not be changed.
 func CompileSchema(text jsontext.Value) (*jsonschema.Resolved, error) {
-	var root jsonschema.Schema
-	if err := json.Unmarshal(text, &root); err != nil {
-		if mismatch, ok := errors.AsType[*jsonv1.UnmarshalTypeError](err); ok { // Its text is about Go types.
-			keyword := cmp.Or(mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:], "a schema")
-			err = fmt.Errorf("found a JSON %s where %s takes something else", mismatch.Value, keyword)
-		}
-		return nil, fmt.Errorf("not a JSON Schema: %w", innermost(err))
-	}
-	resolved, err := root.Resolve(nil)
+	c := ownSchemas.Get(text)
+	return c.resolved, c.err
+}
+
+// CompileRemoteSchema is [CompileSchema] for the schema of a server that checks its own input. It
+// leaves to that server a pattern that needs more than RE2, and reads any draft as the nearest that
+// it knows.
+func CompileRemoteSchema(text jsontext.Value) (*jsonschema.Resolved, error) {
+	c := remoteSchemas.Get(text)
+	return c.resolved, c.err
+}
+
+type compiled struct {
+	resolved *jsonschema.Resolved
+	err      error
+}
+
+var ownSchemas, remoteSchemas = schemaTable(false), schemaTable(true)
+
+func schemaTable(remote bool) *memo.Table[compiled] {
+	return &memo.Table[compiled]{Limit: 64 << 20, Make: func(text []byte) (compiled, int) {
+		graph := schemaGraph{remote: remote}
+		resolved, err := graph.compile(text)
+		return compiled{resolved, err}, len(text) + graph.footprint
+	}}
+}
+
+func (g *schemaGraph) compile(text []byte) (*jsonschema.Resolved, error) {
+	root, err := parseSchema(text)
 	if err != nil {
 		return nil, err
+	}
+	if g.remote {
+		root.Schema = nearestDraft(root.Schema)
 	}
 	// Validate is the only place where the library checks the draft, so ask it about a schema
 	// that can fail in no other way.
@@ -62,94 +117,39 @@ func CompileSchema(text jsontext.Value) (*jsonschema.Resolved, error) {
 	if err := draft.Validate(nil); err != nil {
 		return nil, err
 	}
-	index := schemaIndex{}
-	index.add("#", &root)
-	return resolved, index.check()
+	if err := g.build(root); err != nil {
+		return nil, err
+	}
+	if err := g.checkCost(len(text)); err != nil {
+		return nil, err
+	}
+	return root.Resolve(nil)
 }
 
-// A schemaIndex holds the parts of a schema under the references that name them, to find two
-// mistakes that the library lets through: a misspelt type, with which every value would be refused,
-// and a loop of references, with which the first would overflow the stack.
-type schemaIndex map[string]schemaPart
-
-type schemaPart struct {
-	types []string
-	// sameValue are the parts that go on to judge the value that this part judges.
-	sameValue []string
+func parseSchema(text []byte) (*jsonschema.Schema, error) {
+	if len(text) > MaxSchemaBytes {
+		return nil, fmt.Errorf("has %d bytes; a schema may have %d KiB", len(text), MaxSchemaBytes>>10)
+	}
+	if tooDeep(text) {
+		return nil, errTooDeep
+	}
+	var root jsonschema.Schema
+	if err := json.Unmarshal(text, &root); err != nil {
+		if mismatch, ok := errors.AsType[*jsonv1.UnmarshalTypeError](err); ok { // Its text is about Go types.
+			keyword := cmp.Or(mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:], "a schema")
+			err = fmt.Errorf("found a JSON %s where %s takes something else", mismatch.Value, keyword)
+		}
+		return nil, fmt.Errorf("not a JSON Schema: %w", innermost(err))
+	}
+	return &root, nil
 }
 
-func (x schemaIndex) add(ref string, s *jsonschema.Schema) {
-	part := schemaPart{types: s.Types}
-	if s.Type != "" {
-		part.types = []string{s.Type}
+func nearestDraft(uri string) string {
+	if isDraft7(uri) || strings.Contains(uri, "2019-09") {
+		return "http://json-schema.org/draft-07/schema#"
 	}
-	if s.Ref != "" {
-		part.sameValue = []string{s.Ref}
-	}
-	for step, sub := range subschemas(s) {
-		x.add(ref+"/"+step, sub)
-		switch keyword, _, _ := strings.Cut(step, "/"); keyword {
-		case "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas":
-			part.sameValue = append(part.sameValue, ref+"/"+step)
-		}
-	}
-	x[ref] = part
+	return ""
 }
 
-func (x schemaIndex) check() error {
-	finished := map[string]bool{} // False while the part is being visited.
-	var visit func(ref string) error
-	visit = func(ref string) error {
-		if done, seen := finished[ref]; done {
-			return nil
-		} else if seen {
-			return fmt.Errorf("%s: refers to itself without end", ref)
-		}
-		finished[ref] = false
-		for _, name := range x[ref].types {
-			if !slices.Contains(schemaTypes, name) {
-				return fmt.Errorf("%s: unknown type %q; the types are %s", ref, name, strings.Join(schemaTypes, ", "))
-			}
-		}
-		for _, next := range x[ref].sameValue {
-			if err := visit(next); err != nil {
-				return err
-			}
-		}
-		finished[ref] = true
-		return nil
-	}
-	for _, ref := range slices.Sorted(maps.Keys(x)) {
-		if err := visit(ref); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// subschemas returns the schemas directly inside s, by the JSON Pointer that leads to each.
-func subschemas(s *jsonschema.Schema) map[string]*jsonschema.Schema {
-	subs := map[string]*jsonschema.Schema{
-		"not": s.Not, "if": s.If, "then": s.Then, "else": s.Else,
-		"items": s.Items, "additionalItems": s.AdditionalItems, "unevaluatedItems": s.UnevaluatedItems,
-		"contains": s.Contains, "propertyNames": s.PropertyNames,
-		"additionalProperties": s.AdditionalProperties, "unevaluatedProperties": s.UnevaluatedProperties,
-	}
-	for keyword, list := range map[string][]*jsonschema.Schema{
-		"allOf": s.AllOf, "anyOf": s.AnyOf, "oneOf": s.OneOf, "prefixItems": s.PrefixItems, "items": s.ItemsArray,
-	} {
-		for i, sub := range list {
-			subs[keyword+"/"+strconv.Itoa(i)] = sub
-		}
-	}
-	for keyword, named := range map[string]map[string]*jsonschema.Schema{
-		"properties": s.Properties, "patternProperties": s.PatternProperties,
-		"$defs": s.Defs, "definitions": s.Definitions, "dependentSchemas": s.DependentSchemas,
-	} {
-		for name, sub := range named {
-			subs[string(jsontext.Pointer(keyword).AppendToken(name))] = sub
-		}
-	}
-	maps.DeleteFunc(subs, func(_ string, sub *jsonschema.Schema) bool { return sub == nil })
-	return subs
-}
+// isDraft7 also holds for the drafts before it.
+func isDraft7(uri string) bool { return strings.Contains(uri, "/draft-0") }

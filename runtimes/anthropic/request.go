@@ -3,7 +3,6 @@ package anthropic
 import (
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/flowfleet/flowfleet/runtimes"
@@ -71,7 +70,7 @@ func encode(req *httpapi.Draft) ([]byte, error) {
 func (s *settings) setTools(req *httpapi.Draft) {
 	for i := range req.Tools {
 		t := &req.Tools[i]
-		s.Tools = append(s.Tools, tool{Name: t.Name, Description: t.Description, InputSchema: httpapi.InputSchema(t)})
+		s.Tools = append(s.Tools, tool{Name: t.Name, Description: t.Description, InputSchema: httpapi.InputSchema(t, httpapi.AnthropicRules)})
 	}
 	switch choice := req.ToolChoice; {
 	case len(s.Tools) == 0: // a choice without tools is refused
@@ -100,17 +99,16 @@ func (s *settings) markCache(turns []turn) {
 // enforced are the keywords that Anthropic's grammar takes with any value.
 var enforced = []string{
 	"type", "properties", "required", "items", "enum", "const", "anyOf", "allOf", "$ref", "$defs", "definitions", "title", "default",
+	"description",
 }
 
 // enforceable turns a part of a schema into one that Anthropic accepts: objects are closed, and what
 // its grammar cannot enforce is told to the model. The reply is still checked against the original.
 func enforceable(schema httpapi.Object) (out httpapi.Object) {
-	var description string
 	var told httpapi.Object
 	for _, m := range schema {
 		switch {
 		case m.Name == "$schema", m.Name == "additionalProperties":
-		case m.Name == "description" && json.Unmarshal(m.Value, &description) == nil:
 		case m.Name == "oneOf" && schema.Get("anyOf") == nil:
 			out = append(out, httpapi.Member{Name: "anyOf", Value: m.Value})
 		case slices.Contains(enforced, m.Name):
@@ -119,12 +117,7 @@ func enforceable(schema httpapi.Object) (out httpapi.Object) {
 			told = append(told, m)
 		}
 	}
-	if told != nil {
-		description += "\nMust also fit " + string(told.JSON())
-	}
-	if description != "" {
-		out = append(out, httpapi.Member{Name: "description", Value: httpapi.AppendString(nil, "", description)})
-	}
+	out = out.Telling(told)
 	if schema.DescribesObject() {
 		out = append(out, httpapi.Member{Name: "additionalProperties", Value: jsontext.Value("false")})
 	}

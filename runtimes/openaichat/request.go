@@ -131,7 +131,7 @@ func (s *settings) setTools(req *httpapi.Draft, support ToolChoiceSupport) {
 	}
 	for i := range req.Tools {
 		if t := &req.Tools[i]; support == ChoiceByName || choice.Mode != runtimes.ChooseTool || t.Name == choice.Name {
-			s.Tools = append(s.Tools, tool{"function", function{t.Name, t.Description, httpapi.InputSchema(t)}})
+			s.Tools = append(s.Tools, tool{"function", function{t.Name, t.Description, httpapi.InputSchema(t, httpapi.RulesFor(req.Model))}})
 		}
 	}
 	switch {

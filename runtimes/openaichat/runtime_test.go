@@ -79,7 +79,7 @@ func TestRequestOnTheWire(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := `{"model":"m1","tools":[{"type":"function","function":{"name":"f","description":"F.","parameters":{"type":"object"}}},` +
+	want := `{"model":"m1","tools":[{"type":"function","function":{"name":"f","description":"F.","parameters":{"type":"object","properties":{}}}},` +
 		`{"type":"function","function":{"name":"g","parameters":{"type":"object","properties":{}}}}],` +
 		`"max_tokens":64,"temperature":0,"stop":["END"],"seed":0,"stream":true,"stream_options":{"include_usage":true},` +
 		`"messages":[{"role":"user","content":"bad ` + "\uFFFD" + ` byte"},{"role":"assistant","tool_calls":[` +

@@ -73,7 +73,7 @@ func encode(req *httpapi.Draft) ([]byte, error) {
 func (s *settings) setTools(req *httpapi.Draft) {
 	for i := range req.Tools {
 		t := &req.Tools[i]
-		s.Tools = append(s.Tools, tool{Type: "function", Name: t.Name, Description: t.Description, Parameters: httpapi.InputSchema(t)})
+		s.Tools = append(s.Tools, tool{Type: "function", Name: t.Name, Description: t.Description, Parameters: httpapi.InputSchema(t, httpapi.RulesFor(req.Model))})
 	}
 	switch choice := req.ToolChoice; {
 	case choice.Mode == "" || len(s.Tools) == 0:

@@ -4,20 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/flowfleet/flowfleet/runtimes"
 )
-
-// InputSchema returns a tool's schema, or for a tool with none, one that every provider takes.
-func InputSchema(t *runtimes.Tool) jsontext.Value {
-	if len(t.InputSchema) == 0 {
-		return jsontext.Value(`{"type":"object","properties":{}}`)
-	}
-	return t.InputSchema
-}
 
 // An Object is a JSON object that keeps its order, which is the order in which a model writes the
 // properties of a schema.
@@ -35,6 +26,52 @@ func (o Object) Get(name string) jsontext.Value {
 		return o[i].Value
 	}
 	return nil
+}
+
+// With returns a copy in which a field has the given value.
+func (o Object) With(name string, value jsontext.Value) Object {
+	o = slices.Clone(o)
+	if i := slices.IndexFunc(o, func(m Member) bool { return m.Name == name }); i >= 0 {
+		o[i].Value = value
+		return o
+	}
+	return append(o, Member{name, value})
+}
+
+// Split returns the fields that have one of the names, and the rest.
+func (o Object) Split(names ...string) (named, rest Object) {
+	for _, m := range o {
+		if slices.Contains(names, m.Name) {
+			named = append(named, m)
+		} else {
+			rest = append(rest, m)
+		}
+	}
+	return named, rest
+}
+
+// Without returns a copy that lacks the named fields.
+func (o Object) Without(names ...string) Object {
+	_, rest := o.Split(names...)
+	return rest
+}
+
+// Over returns o with those fields of base that it lacks.
+func (o Object) Over(base Object) Object {
+	has := make(map[string]bool, len(o))
+	for _, m := range o {
+		has[m.Name] = true
+	}
+	return slices.Concat(o, slices.DeleteFunc(slices.Clone(base), func(m Member) bool { return has[m.Name] }))
+}
+
+// Telling returns a schema whose description ends with keywords that it cannot have itself.
+func (o Object) Telling(keywords Object) Object {
+	if len(keywords) == 0 {
+		return o
+	}
+	description := decoded[string](o.Get("description")) + "\nMust also fit " + string(keywords.JSON())
+	return o.With("description", AppendString(nil, "", strings.TrimPrefix(description, "\n")))
 }
 
 // DescribesObject reports whether o is the schema of an object.
@@ -90,7 +127,7 @@ func EditSchema(schema jsontext.Value, edit func(Object) Object) jsontext.Value 
 	for i, m := range object {
 		var named Object
 		switch m.Name {
-		case "items", "prefixItems", "anyOf", "oneOf", "allOf":
+		case "items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf":
 			object[i].Value = EditSchema(m.Value, edit)
 		case "properties", "$defs", "definitions":
 			if json.Unmarshal(m.Value, &named) == nil {
