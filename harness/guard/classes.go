@@ -59,8 +59,8 @@ var classes = []class{
 		`|(?P<mask>\([2-9]\d\d\) ?\d{3}[ .-]\d{4})|` +
 		word(`(?:1-)?[2-9]\d\d-\d{3}-\d{4}`, `[2-9]\d\d\.\d{3}\.\d{4}`) + `)\b`},
 	{name: "credit_card", group: "pii", replacement: "[BANK_CARD]", confirm: cardNumber, pattern: word(
-		`(?:4\d|5[0-8]|2[2-7]|35|6\d)\d\d(?:[ -]?\d{4}){3}`,
-		`[46]\d{3}(?:[ -]?\d{4}){3}[ -]?\d{3}`, `62\d{15,16}`,
+		`(?:4\d|5[0-8]|2[2-7]|35|6\d)\d\d(?:\d{12}|(?:[ -]\d{4}){3})`,
+		`[46]\d{3}(?:\d{15}|(?:[ -]\d{4}){3}[ -]\d{3})`, `62\d{15,16}`,
 		`3[47]\d\d[ -]?\d{6}[ -]?\d{5}`, `3[068]\d\d[ -]?\d{6}[ -]?\d{4}`,
 	) + `\b`},
 	{name: "ssn", group: "pii", replacement: "[SSN]", confirm: socialSecurityNumber, pattern: word(`\d{3}-\d\d-\d{4}`) + `\b`},
@@ -68,7 +68,7 @@ var classes = []class{
 		pattern: word(`[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?`) + `\b`},
 	{name: "cn_id", group: "pii", replacement: "[ID_CARD]", confirm: residentID,
 		pattern: word(`[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d{4}[\dXx]`) + `\b`},
-	{name: "cn_mobile", group: "pii", replacement: "[PHONE]", confirm: standsAlone,
+	{name: "cn_mobile", group: "pii", replacement: "[PHONE]", confirm: notFraction,
 		pattern: word(`1[3-9]\d{9}`, `1[3-9]\d-\d{4}-\d{4}`, `1[3-9]\d \d{4} \d{4}`) + `\b`},
 }
 

@@ -11,9 +11,9 @@ func digits(text []byte) []byte {
 	return slices.DeleteFunc(slices.Clone(text), func(b byte) bool { return !isDigit(b) })
 }
 
-// standsAlone rules out the tail of a longer number, such as the fraction of 0.13812345678.
-func standsAlone(before, _ []byte) bool {
-	return len(before) < 2 || !isDigit(before[0]) || before[1] != '.' && before[1] != '-'
+// notFraction rules out the digits after a decimal point.
+func notFraction(before, _ []byte) bool {
+	return len(before) < 2 || !isDigit(before[0]) || before[1] != '.'
 }
 
 // notVariable rules out ${PASSWORD}, {password} and %s.
@@ -33,7 +33,7 @@ func mailbox(_, match []byte) bool {
 
 func phoneNumber(before, match []byte) bool {
 	if match[0] != '+' {
-		return standsAlone(before, match)
+		return notFraction(before, match)
 	}
 	n := len(digits(match))
 	if match[1] == '1' {
@@ -52,13 +52,13 @@ func cardNumber(before, match []byte) bool {
 		}
 		sum += d
 	}
-	return sum%10 == 0 && standsAlone(before, match)
+	return sum%10 == 0 && notFraction(before, match)
 }
 
 // socialSecurityNumber rules out the parts that are never issued. Taxpayer numbers, from 900, count.
-func socialSecurityNumber(before, match []byte) bool {
+func socialSecurityNumber(_, match []byte) bool {
 	area, group, serial := string(match[:3]), string(match[4:6]), string(match[7:])
-	return area != "000" && area != "666" && group != "00" && serial != "0000" && standsAlone(before, match)
+	return area != "000" && area != "666" && group != "00" && serial != "0000"
 }
 
 // bankAccount applies an IBAN's check: ISO 7064 MOD 97-10, with the first four characters last.
@@ -84,5 +84,5 @@ func residentID(before, match []byte) bool {
 	for _, b := range match {
 		rest = (rest*2 + min(int(b-'0'), 10)) % 11 // X is ten.
 	}
-	return rest == 1 && standsAlone(before, match)
+	return rest == 1 && notFraction(before, match)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/harness/guard"
+	"github.com/flowfleet/flowfleet/internal/check"
 )
 
 func drawPattern(t *rapid.T, depth int) string {
@@ -98,4 +99,22 @@ func TestAnyPatternsAndCutsAgreeWithRegexp(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestStreamHoldsBackOnlyWhatMayMatch(t *testing.T) {
+	s := mustGuard(t, flow.Guardrail{Pattern: `ACME-\d+`}, flow.Guardrail{Pattern: "stop", Action: flow.GuardBlock}).Stream(flow.SurfaceOutput)
+	for _, step := range [][2]string{
+		{"See AC", "See "}, {"ORN and ACME-", "ACORN and "}, {"12", ""}, {"3, caf\xc3", "[REDACTED], caf"}, {"\xa9 st", "é "},
+		{"op now", ""}, {" or later", ""},
+	} {
+		check.Equal(t, "after "+step[0], s.Write(step[0]), step[1])
+	}
+	check.Equal(t, "the rest", s.Flush(), "")
+	check.Equal(t, "blocked", s.Blocked(), true)
+}
+
+func TestMatchesSpanAnyLength(t *testing.T) {
+	g := mustGuard(t, flow.Guardrail{Pattern: `(?s)<.*?>`}, flow.Guardrail{Pattern: "a*b|a", Replacement: "."})
+	text := "<" + strings.Repeat("世", 30_000) + ">" + strings.Repeat("a", 50_000)
+	check.Equal(t, "masked as expected", g.Check(flow.SurfaceOutput, text).Text == "[REDACTED]"+strings.Repeat(".", 50_000), true)
 }
