@@ -50,7 +50,7 @@ var classes = []class{
 	{name: "private_key", group: "secrets", replacement: "[PRIVATE_KEY]",
 		pattern: `(?s)-----BEGIN` + pemLabel + `.{0,200}?(?:` + pemEnd + `|[A-Za-z0-9+/]{40}.*?(?:` + pemEnd + `|\z))`},
 	{name: "url_password", group: "secrets", confirm: notVariable,
-		pattern: `://[^\s:/?#"'<>\[]*:(?P<mask>[^\s/"<>]+)@`},
+		pattern: `://[^\s:/?#"'<>\[]*:(?P<mask>[^\s/"<>][^\s/"<>@]*(?:@[^\s/"<>@,;']*)*)@`},
 
 	{name: "email", group: "pii", replacement: "[EMAIL]", confirm: mailbox,
 		pattern: `(?:` + escape + `)?(?P<mask>[\d_` + letter + `][\d_.%+` + letter + `-]*(?:'[\w.]+)?@(?:[\d` + letter + `-]+\.)+[A-Za-z]{2,24})\b`},
