@@ -1,12 +1,15 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/flowfleet/flowfleet/flow"
 )
 
 const (
@@ -19,8 +22,11 @@ const (
 // waits behind a backlog. No flow can name it.
 const SignalPool = "~signals"
 
-// A queue is a JetStream consumer, named <pool>~<tenant>.
+// A queue is a JetStream consumer, named <pool>~<tenant>. Beside it, <pool>~<tenant>~resume carries the
+// runs that have waited for something, which must not wait for the backlog again.
 type queue string
+
+const resumeSuffix = "~resume"
 
 func queueOf(pool, tenant string) queue { return queue(pool + "~" + tenant) }
 
@@ -30,17 +36,21 @@ func (q queue) subjects() []string {
 		return []string{signalPrefix + ">"}
 	}
 	pool, tenant, _ := strings.Cut(string(q), "~")
+	if tenant, resumes := strings.CutSuffix(tenant, resumeSuffix); resumes {
+		return []string{resumeSubject(tenant, "*", pool)}
+	}
 	return []string{runSubject(tenant, "*", pool), wakeSubject(tenant, "*", pool)}
 }
 
-func (s *Store) createQueues(ctx context.Context, cfg StoreConfig) error {
-	queues := []queue{queueOf(SignalPool, "")}
-	for _, pool := range cfg.Pools {
-		for _, tenant := range cfg.Tenants {
-			queues = append(queues, queueOf(pool, tenant))
+// CreateQueues makes sure that each tenant has its queues in each pool.
+func (s *Store) CreateQueues(ctx context.Context, tenants map[string]flow.Tenant, pools []string) error {
+	maxConcurrent := map[queue]int{queueOf(SignalPool, ""): 0}
+	for _, pool := range pools {
+		for name, tenant := range tenants {
+			maxConcurrent[queueOf(pool, name)], maxConcurrent[queueOf(pool, name)+resumeSuffix] = tenant.MaxConcurrent, 0
 		}
 	}
-	for _, q := range queues {
+	for q, limit := range maxConcurrent {
 		err := s.manage(ctx, func(ctx context.Context) error {
 			_, err := s.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
 				Durable:        string(q),
@@ -49,8 +59,8 @@ func (s *Store) createQueues(ctx context.Context, cfg StoreConfig) error {
 				AckWait:        ackWait,
 				// The journal counts crashes. A limit here would strand a run with no outcome.
 				MaxDeliver: -1,
-				// Slots bound the work in flight.
-				MaxAckPending: -1,
+				// Otherwise only slots bound the work in flight.
+				MaxAckPending: cmp.Or(limit, -1),
 				MaxWaiting:    1 << 16,
 			})
 			return err

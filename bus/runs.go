@@ -3,8 +3,6 @@ package bus
 import (
 	"context"
 	"errors"
-	"slices"
-	"time"
 
 	"github.com/flowfleet/flowfleet/flow"
 )
@@ -75,68 +73,12 @@ func (s *Store) decodeRun(ctx context.Context, m *message) (*flow.Run, error) {
 	return run, s.unpack(ctx, m, run)
 }
 
-// RunsBefore returns up to limit of a tenant's runs with a sequence below before, newest first.
-func (s *Store) RunsBefore(ctx context.Context, tenant string, before uint64, limit int) ([]*flow.Run, error) {
-	last, err := s.lastSeq(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// JetStream reads only forwards, so step back by windows: wider while they are sparse, narrower
-	// when one holds far more than is wanted.
-	var runs []*flow.Run
-	for end, width := min(before-1, last), uint64(16*limit); end > 0 && len(runs) < limit; {
-		start, crowded := end-min(end, width), false
-		var window []*message
-		for m, err := range s.scan(ctx, runSubject(tenant, "*", "*"), start, end) {
-			if err != nil {
-				return nil, err
-			}
-			if crowded = len(window) == 4*limit; crowded {
-				break
-			}
-			window = append(window, m)
-		}
-		if crowded {
-			width = (end - start) / 4
-			continue
-		}
-		for _, m := range slices.Backward(window[max(0, len(window)+len(runs)-limit):]) {
-			run, err := s.decodeRun(ctx, m)
-			if err != nil {
-				return nil, err
-			}
-			runs = append(runs, run)
-		}
-		end, width = start, 2*width
-	}
-	return runs, nil
-}
-
-func (s *Store) lastSeq(ctx context.Context) (seq uint64, err error) {
-	err = s.manage(ctx, func(ctx context.Context) error {
-		stream, err := s.js.Stream(ctx, streamName)
-		if err == nil {
-			seq = stream.CachedInfo().State.LastSeq
-		}
-		return err
-	})
-	return seq, err
-}
-
-// Wake queues another wake-up for a run.
+// Wake queues another wake-up for a run. It has been through the backlog once, and passes it now.
 func (s *Store) Wake(ctx context.Context, run *flow.Run) error {
-	_, err := s.put(ctx, &write{subject: wakeSubject(run.Tenant, run.ID(), run.Flow.Pool)})
+	subject := resumeSubject
+	if run.Capped {
+		subject = wakeSubject
+	}
+	_, err := s.put(ctx, &write{subject: subject(run.Tenant, run.ID(), run.Flow.Pool)})
 	return err
-}
-
-// Cancel stores the signal that a run is to be cancelled, and returns its sequence.
-func (s *Store) Cancel(ctx context.Context, run *flow.Run) (uint64, error) {
-	when := time.Now().UTC().Format(time.RFC3339Nano)
-	return s.put(ctx, &write{subject: cancelSubject(run.Tenant, run.ID()), data: []byte(when)})
-}
-
-// Cancelled reports whether a run has been signalled to cancel.
-func (s *Store) Cancelled(ctx context.Context, run *flow.Run) (bool, error) {
-	m, err := s.last(ctx, cancelSubject(run.Tenant, run.ID()))
-	return m != nil, err
 }

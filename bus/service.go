@@ -12,7 +12,7 @@ import (
 
 // Serve offers the API as a NATS micro service, shared with the other coordinators, until stop is
 // called. Each verb's handler gets its calls in order, so it must not block.
-func (c *Conn) Serve(handlers map[flow.Verb]func(*Call)) (stop func() error, err error) {
+func (c *Conn) Serve(handlers map[flow.Verb]func(*Call), _ func() bool) (stop func() error, err error) {
 	service, err := micro.AddService(c.nc, micro.Config{
 		Name:        "flowfleet",
 		Version:     "1.0.0", // of the API

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/mod/semver"
+
+	"github.com/flowfleet/flowfleet/flow"
 )
 
 const (
@@ -38,16 +41,20 @@ type Store struct {
 type StoreConfig struct {
 	// Replicas of zero keeps the number that the store has, or creates it with one.
 	Replicas int
-	// Each tenant gets a queue in each pool.
-	Tenants, Pools []string
+	// Each tenant gets its queues in each pool.
+	Tenants map[string]flow.Tenant
+	Pools   []string
 }
 
 // CreateStore opens the store, and first makes whatever part of it is missing.
 func CreateStore(ctx context.Context, conn *Conn, cfg StoreConfig) (*Store, error) {
 	s, err := openStore(ctx, conn, func(ctx context.Context, js jetstream.JetStream) (jetstream.Stream, error) {
 		stream, err := js.Stream(ctx, streamName)
+		if err == nil {
+			return extend(ctx, js, stream)
+		}
 		if !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return stream, err
+			return nil, err
 		}
 		return js.CreateStream(ctx, jetstream.StreamConfig{
 			Name:               streamName,
@@ -59,6 +66,7 @@ func CreateStore(ctx context.Context, conn *Conn, cfg StoreConfig) (*Store, erro
 			MaxConsumers:       1 << 20, // one for each tenant and pool; the server's default is 1,000
 			AllowDirect:        true,
 			AllowAtomicPublish: true,
+			AllowMsgSchedules:  true,
 			Metadata:           map[string]string{formatKey: formatVersion},
 		})
 	})
@@ -69,7 +77,18 @@ func CreateStore(ctx context.Context, conn *Conn, cfg StoreConfig) (*Store, erro
 		return nil, fmt.Errorf("the store has %d replicas, not %d; to change that, run: nats stream edit %s --replicas %d",
 			s.replicas, cfg.Replicas, streamName, cfg.Replicas)
 	}
-	return s, s.createQueues(ctx, cfg)
+	return s, s.CreateQueues(ctx, cfg.Tenants, cfg.Pools)
+}
+
+// extend gives a stream of this format the subjects that it lacks, and keeps the operator's settings.
+func extend(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream) (jetstream.Stream, error) {
+	cfg := stream.CachedInfo().Config
+	missing := slices.DeleteFunc(storedSubjects(), func(subject string) bool { return slices.Contains(cfg.Subjects, subject) })
+	if len(missing) == 0 || cfg.Metadata[formatKey] != formatVersion {
+		return stream, nil
+	}
+	cfg.Subjects, cfg.AllowMsgSchedules = append(cfg.Subjects, missing...), true
+	return js.UpdateStream(ctx, cfg)
 }
 
 // OpenStore opens the store, waiting for a coordinator to create it.

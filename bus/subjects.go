@@ -25,7 +25,9 @@ func OutcomeSubject(tenant, runID string) string { return "fleet.outcomes." + te
 // The stored subjects. Each continues with the tenant.
 const (
 	runPrefix    = "_fleet.run."    // <run>.<pool>: the accepted request, which is its first wake-up too
-	wakePrefix   = "_fleet.wake."   // <run>.<pool>: later wake-ups
+	wakePrefix   = "_fleet.wake."   // <run>.<pool>: later wake-ups that wait their turn
+	resumePrefix = "_fleet.resume." // <run>.<pool>: later wake-ups that pass the backlog
+	timerPrefix  = "_fleet.timer."  // <run>: a schedule, which becomes a signal when its time comes
 	signalPrefix = "_fleet.signal." // <run>.<name>: what a run must hear of even if it has no worker
 	inboxPrefix  = "_fleet.inbox."  // <session-hash>: a session's runs, in order
 	logPrefix    = "_fleet.log."    // <session-hash>: the journal
@@ -43,7 +45,7 @@ const (
 )
 
 func storedSubjects() []string {
-	prefixes := []string{runPrefix, wakePrefix, signalPrefix, inboxPrefix, logPrefix, blobPrefix, donePrefix}
+	prefixes := []string{runPrefix, wakePrefix, resumePrefix, timerPrefix, signalPrefix, inboxPrefix, logPrefix, blobPrefix, donePrefix}
 	for i := range prefixes {
 		prefixes[i] += ">"
 	}
@@ -58,8 +60,14 @@ func wakeSubject(tenant, runID, pool string) string {
 	return wakePrefix + tenant + "." + runID + "." + pool
 }
 
-func cancelSubject(tenant, runID string) string {
-	return signalPrefix + tenant + "." + runID + ".cancel"
+func resumeSubject(tenant, runID, pool string) string {
+	return resumePrefix + tenant + "." + runID + "." + pool
+}
+
+func timerSubject(tenant, runID string) string { return timerPrefix + tenant + "." + runID }
+
+func signalSubject(tenant, runID, name string) string {
+	return signalPrefix + tenant + "." + runID + "." + name
 }
 
 func doneSubject(tenant, runID string) string { return donePrefix + tenant + "." + runID }

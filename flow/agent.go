@@ -5,6 +5,8 @@ package flow
 import (
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
@@ -19,8 +21,10 @@ const (
 
 // An AgentDef is a model with its instructions, tools and limits.
 type AgentDef struct {
-	ID    string            `json:"id"`
-	Model runtimes.ModelRef `json:"model"`
+	ID string `json:"id"`
+	// Description tells callers, and agents that may delegate to this one, what it is for.
+	Description string            `json:"description,omitempty"`
+	Model       runtimes.ModelRef `json:"model"`
 	// Fallbacks are tried in order when a model fails.
 	Fallbacks []runtimes.ModelRef `json:"fallbacks,omitempty"`
 	// VisionModel serves a conversation with a user's image in it, if Model cannot see.
@@ -42,6 +46,26 @@ type AgentDef struct {
 	// MaxOutputTokens of zero leaves the limit to the contracts and the model.
 	MaxOutputTokens int              `json:"max_output_tokens,omitzero"`
 	Contract        *contract.Policy `json:"contract,omitzero"`
+	Limits          *Limits          `json:"limits,omitempty"`
+	// Budget is for each run, with its retries, summaries and subagents.
+	Budget Budget `json:"budget,omitzero,omitempty"`
+
+	// Subagents are the agents that this one may give tasks to.
+	Subagents []string `json:"subagents,omitempty"`
+	// OutputSchema, if set, is the JSON Schema of the answer.
+	OutputSchema jsontext.Value `json:"output_schema,omitempty"`
+	Guardrails   []Guardrail    `json:"guardrails,omitempty"`
+	// StopHooks name the worker's hooks that must let the run finish.
+	StopHooks  []string   `json:"stop_hooks,omitempty"`
+	Compaction Compaction `json:"compaction,omitzero,omitempty"`
+}
+
+// LimitsInForce returns the agent's limits, with the defaults filled in.
+func (a *AgentDef) LimitsInForce() Limits {
+	if a.Limits == nil {
+		return DefaultLimits()
+	}
+	return a.Limits.Or(DefaultLimits())
 }
 
 // Choices returns the models that a request may pick.
@@ -65,6 +89,13 @@ type Spec struct {
 	Session SessionStrategy `json:"session,omitempty"`
 	Sandbox SandboxKind     `json:"sandbox,omitempty"`
 	Pool    string          `json:"pool,omitempty"`
+	// ParentSession is the parent of a [SessionChild] session, if the request names none.
+	ParentSession string `json:"parent_session,omitempty"`
+
+	// StrictModel is the only model that the flow's runs call. PreferredModel comes before the
+	// agent's own, on the workers that have its provider.
+	StrictModel    *runtimes.ModelRef `json:"strict_model,omitempty"`
+	PreferredModel *runtimes.ModelRef `json:"preferred_model,omitempty"`
 }
 
 // SessionStrategy says which conversation a flow's runs belong to.
@@ -76,6 +107,8 @@ const (
 	SessionReuse SessionStrategy = "reuse"
 	// SessionFresh starts a new session for every run.
 	SessionFresh SessionStrategy = "fresh"
+	// SessionChild starts a new session for every run, and links it to a parent session.
+	SessionChild SessionStrategy = "child"
 )
 
 // SandboxKind says what a flow's tools may touch.
@@ -92,22 +125,4 @@ type Route struct {
 	Agent   string `json:"agent"`
 	Channel string `json:"channel,omitempty"`
 	Flow    string `json:"flow"`
-}
-
-// A Tenant is one user of the fleet, with its own runs, sessions and queues.
-type Tenant struct {
-	// Agents are those that it may run. Nil means all.
-	Agents   []string
-	Contract *contract.Policy
-	// Workspaces maps the names that its requests may use to directories on the workers.
-	Workspaces map[string]string
-}
-
-// A Registry is everything that the coordinator needs to turn a request into a run.
-type Registry struct {
-	Agents  map[string]AgentDef
-	Flows   map[string]Spec
-	Routing []Route
-	// Tenants is never empty: a fleet that lists none has [DefaultTenant].
-	Tenants map[string]Tenant
 }

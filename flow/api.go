@@ -1,10 +1,6 @@
 package flow
 
-import (
-	"time"
-
-	"github.com/flowfleet/flowfleet/runtimes"
-)
+import "github.com/flowfleet/flowfleet/runtimes"
 
 // Verb is the last token of an API subject, fleet.api.<tenant>.<verb>.
 type Verb string
@@ -22,6 +18,13 @@ const (
 	VerbTranscript Verb = "transcript" // TranscriptQuery, TranscriptPage
 	VerbAudit      Verb = "audit"      // AuditQuery, AuditPage
 	VerbWorkers    Verb = "workers"    // nothing, WorkerList
+	VerbAgents     Verb = "agents"     // nothing, Directory
+	VerbApprove    Verb = "approve"    // ApproveRequest, Decision
+	VerbFiles      Verb = "files"      // FilesQuery, FilesPage
+	VerbUsage      Verb = "usage"      // UsageQuery, UsageReport
+	VerbDelete     Verb = "delete"     // DeleteRequest, Deletion
+	VerbBlobPut    Verb = "blob_put"   // BlobChunk, Blob
+	VerbBlobGet    Verb = "blob_get"   // BlobQuery, BlobPage
 )
 
 // A Refusal is the reply to a call that the coordinator did not carry out.
@@ -49,6 +52,11 @@ type RunRef struct {
 type RunStatus struct {
 	RunID  string `json:"run_id"`
 	Status Status `json:"status"`
+	// WaitingFor is set with [StatusWaiting]. Approvals are the undecided ones, with those of its subagents.
+	WaitingFor WaitKind   `json:"waiting_for,omitempty"`
+	Approvals  []Approval `json:"approvals,omitempty"`
+	// Clipped means that approvals, or their arguments, were left out to fit one NATS message.
+	Clipped bool `json:"clipped,omitzero"`
 }
 
 // An AnswerQuery asks for a run's final text from a byte offset, for when its outcome is clipped.
@@ -62,6 +70,8 @@ type AnswerPage struct {
 	Text string `json:"text"`
 	Next int    `json:"next"`
 	More bool   `json:"more"`
+	// Structured means that the whole text, without any code fence, is the outcome's output.
+	Structured bool `json:"structured,omitzero"`
 }
 
 // An EventsQuery asks for a run's stored events with a seq above After.
@@ -86,31 +96,6 @@ type OutcomesQuery struct {
 type OutcomesPage struct {
 	Outcomes []Outcome `json:"outcomes"`
 	Next     uint64    `json:"next"`
-}
-
-// MaxListLimit is the most runs that one page can list.
-const MaxListLimit = 500
-
-// A ListQuery asks for runs, newest first. After is the Next of the page before.
-type ListQuery struct {
-	After uint64 `json:"after,omitzero"`
-	Limit int    `json:"limit,omitzero"`
-}
-
-// A ListPage holds runs, newest first.
-type ListPage struct {
-	Runs []RunSummary `json:"runs"`
-	Next uint64       `json:"next"`
-	More bool         `json:"more"`
-}
-
-// A RunSummary is one row of a list of runs.
-type RunSummary struct {
-	RunID    string    `json:"run_id"`
-	Status   Status    `json:"status"`
-	AgentID  string    `json:"agent_id"`
-	Session  string    `json:"session"`
-	Accepted time.Time `json:"accepted"`
 }
 
 // A TranscriptQuery asks for a session's messages, skipping the first After. Given a run in place
@@ -139,20 +124,17 @@ type TranscriptMessage struct {
 	Clipped bool `json:"clipped,omitzero"`
 }
 
-// A WorkerList holds the workers that answered just now.
-type WorkerList struct {
-	Workers []WorkerInfo `json:"workers"`
+// A Directory lists what a tenant may run.
+type Directory struct {
+	Agents []AgentInfo `json:"agents"`
+	Flows  []string    `json:"flows"`
+	// Models are those that may be called directly.
+	Models []string `json:"models"`
 }
 
-// WorkerInfo is what a worker says of itself.
-type WorkerInfo struct {
-	ID      string    `json:"id"`
-	Host    string    `json:"host"`
-	PID     int       `json:"pid"`
-	Pool    string    `json:"pool"`
-	Slots   int       `json:"slots"`
-	Running int       `json:"running"`
-	Started time.Time `json:"started"`
-	// Draining means that it takes no more runs and is handing over those it has.
-	Draining bool `json:"draining"`
+// AgentInfo is what a tenant may know of an agent.
+type AgentInfo struct {
+	ID          string `json:"id"`
+	Description string `json:"description,omitempty"`
+	Model       string `json:"model"`
 }

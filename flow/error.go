@@ -23,17 +23,19 @@ type Code string
 
 // The codes of refusals.
 const (
-	CodeInvalidRequest Code = "invalid_request"
-	CodeTooLarge       Code = "too_large"
-	CodeUnknownTenant  Code = "unknown_tenant"
-	CodeUnknownAgent   Code = "unknown_agent"
-	CodeUnknownFlow    Code = "unknown_flow"
-	CodeUnknownRun     Code = "unknown_run"
-	CodeRunIDConflict  Code = "run_id_conflict"
-	CodeUnavailable    Code = "unavailable"
+	CodeInvalidRequest  Code = "invalid_request"
+	CodeTooLarge        Code = "too_large"
+	CodeUnknownTenant   Code = "unknown_tenant"
+	CodeUnknownAgent    Code = "unknown_agent"
+	CodeUnknownFlow     Code = "unknown_flow"
+	CodeUnknownRun      Code = "unknown_run"
+	CodeRunIDConflict   Code = "run_id_conflict"
+	CodeUnknownApproval Code = "unknown_approval"
+	CodeQueueFull       Code = "queue_full"
+	CodeUnavailable     Code = "unavailable"
 )
 
-// The codes of faults that only a worker can find.
+// The codes of faults that are found once a run has been accepted.
 const (
 	CodeContractViolation Code = "contract_violation"
 	CodeInputTooLarge     Code = "input_too_large"
@@ -42,12 +44,17 @@ const (
 	CodeUnknownTool       Code = "unknown_tool"
 	CodeSandboxFailed     Code = "sandbox_failed"
 	CodeWorkerCrashed     Code = "worker_crashed"
+	CodeSessionConflict   Code = "session_conflict"
+	CodeRecursionLimit    Code = "recursion_limit"
+	CodeUnpricedModel     Code = "unpriced_model"
+	CodeStopHookFailed    Code = "stop_hook_failed"
 	CodeInternal          Code = "internal"
 )
 
-// Errorf returns an error that is retryable only if its code is [CodeUnavailable].
+// Errorf returns an error that is retryable only if its code says that the fleet or the session is busy.
 func Errorf(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: code == CodeUnavailable}
+	busy := code == CodeUnavailable || code == CodeQueueFull || code == CodeSessionConflict
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), Retryable: busy}
 }
 
 // AsError returns the [*Error] in err's chain, or else one with the given code and err's text.

@@ -23,6 +23,13 @@ const (
 	EventToolCallStart      EventType = "tool_call_start"
 	EventToolCallDone       EventType = "tool_call_done"
 	EventContextGauge       EventType = "context_gauge"
+	EventApprovalRequired   EventType = "approval_required"
+	EventApprovalDecided    EventType = "approval_decided"
+	EventSafetyBlock        EventType = "safety_block"
+	EventSteer              EventType = "steer"
+	EventCompacted          EventType = "compacted"
+	EventWaiting            EventType = "waiting"
+	EventResumed            EventType = "resumed"
 	EventComplete           EventType = "complete"
 )
 
@@ -34,16 +41,18 @@ type Event struct {
 	// Seq counts a run's stored events from 1. It is zero for live text.
 	Seq int `json:"seq,omitzero"`
 
-	// started
+	// started and resumed
 	Worker  string `json:"worker,omitzero"`
 	Attempt int    `json:"attempt,omitzero"`
 
 	// RequestID joins the events of one model call.
 	RequestID string `json:"request_id,omitzero"`
 
-	// provider_denied. A provider_request_end has a Violation too, if its bytes were not let out.
-	Reason    DenialReason `json:"reason,omitzero"`
-	Violation string       `json:"violation,omitzero"`
+	// Reason is a [DenialReason] in provider_denied, a [SteerKind] in steer, and words in safety_block
+	// and approval_decided.
+	Reason string `json:"reason,omitzero"`
+	// Violation is in provider_denied, and in a provider_request_end whose bytes were not let out.
+	Violation string `json:"violation,omitzero"`
 
 	// provider_request and provider_request_end
 	Purpose           Purpose         `json:"purpose,omitzero"`
@@ -59,7 +68,7 @@ type Event struct {
 	// Outcome is a call's in provider_request_end, and the run's in complete.
 	Outcome EventOutcome `json:"outcome,omitzero"`
 
-	// delta, reasoning and message. Offset counts the bytes of this call's text that came before.
+	// delta, reasoning, message and steer. Offset counts the bytes of this call's text that came before.
 	Text   string `json:"text,omitzero"`
 	Offset *int   `json:"offset,omitzero"`
 
@@ -70,8 +79,24 @@ type Event struct {
 	Result     *string        `json:"result,omitzero"`
 	Error      string         `json:"error,omitzero"`
 	DurationMS *int64         `json:"duration_ms,omitzero"`
+	ChildRunID string         `json:"child_run_id,omitzero"`
+	// Reused means that the result is that of an identical, earlier call.
+	Reused       bool         `json:"reused,omitzero"`
+	Capabilities []Capability `json:"capabilities,omitempty"`
 
-	// context_gauge
+	// approval_required, which has a tool call's ID, Name and Args too, and approval_decided
+	ApprovalID string `json:"approval_id,omitzero"`
+	Allow      *bool  `json:"allow,omitzero"`
+
+	// waiting. Until is also when an approval expires.
+	WaitingFor WaitKind  `json:"waiting_for,omitzero"`
+	Until      time.Time `json:"until,omitzero"`
+
+	// safety_block. Masked means that text was replaced, and not blocked.
+	Surface Surface `json:"surface,omitzero"`
+	Masked  bool    `json:"masked,omitzero"`
+
+	// context_gauge. A compacted event has the ContextTokens that are left, by estimate.
 	ContextTokens int `json:"context_tokens,omitzero"`
 	ContextWindow int `json:"context_window,omitzero"`
 	TotalTokens   int `json:"total_tokens,omitzero"`
@@ -92,6 +117,22 @@ const (
 	PurposeRetry    Purpose = "retry"
 	PurposeFallback Purpose = "fallback"
 	PurposeVision   Purpose = "vision"
+	// PurposeSummary is for compaction, and PurposeGrace for the last words of a run that was stopped.
+	PurposeSummary Purpose = "summary"
+	PurposeGrace   Purpose = "grace"
+)
+
+// SteerKind says why the harness spoke to the model. After any but [SteerContinue], the model's next
+// reply replaces its last.
+type SteerKind string
+
+// The kinds of steering.
+const (
+	// SteerContinue asks for the rest of a reply that the output limit cut off.
+	SteerContinue     SteerKind = "continue"
+	SteerToolLoop     SteerKind = "tool_loop"
+	SteerStopHook     SteerKind = "stop_hook"
+	SteerOutputSchema SteerKind = "output_schema"
 )
 
 // DenialReason says why a model was not called.
@@ -100,6 +141,7 @@ type DenialReason string
 // The reasons for a denial.
 const (
 	DeniedByContract DenialReason = "contract-violation"
+	DeniedByBudget   DenialReason = "budget"
 	DeniedByAbort    DenialReason = "aborted"
 )
 

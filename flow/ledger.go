@@ -48,7 +48,12 @@ type Spend struct {
 	Usage       runtimes.Usage `json:"usage"`
 	UsageSource UsageSource    `json:"usage_source"`
 	Cost        Cost           `json:"cost"`
+	// Surcharge is what a budget adds, in USD, for cached tokens that have no price of their own.
+	Surcharge float64 `json:"surcharge,omitzero,omitempty"`
 }
+
+// Charge returns what the call takes from a budget.
+func (s Spend) Charge() Budget { return Budget{Tokens: s.Usage.Total(), USD: s.Cost.USD + s.Surcharge} }
 
 // UsageSource says where a count of tokens comes from.
 type UsageSource string

@@ -1,6 +1,10 @@
 package flow
 
-import "github.com/flowfleet/flowfleet/runtimes"
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/flowfleet/flowfleet/runtimes"
+)
 
 // An Outcome (the FlowOutcome) is how a run ended. Every accepted run gets exactly one.
 type Outcome struct {
@@ -11,6 +15,13 @@ type Outcome struct {
 	Error           *Error          `json:"error,omitzero"`
 	TerminateReason TerminateReason `json:"terminate_reason"`
 	HitLimit        bool            `json:"hit_limit"`
+
+	// Output is the answer as the value that fits the run's output schema.
+	Output jsontext.Value `json:"output,omitzero,omitempty"`
+	// ToolCalls are the calls to the request's own tools, for the caller to run.
+	ToolCalls     []runtimes.ToolCall `json:"tool_calls,omitempty"`
+	ParentRunID   string              `json:"parent_run_id,omitempty"`
+	ParentSession string              `json:"parent_session,omitempty"`
 
 	// Attempts counts the workers that took the run up: one, plus takeovers and handovers.
 	Attempts      int              `json:"attempts"`
@@ -44,6 +55,7 @@ type Status string
 const (
 	StatusQueued    Status = "queued"
 	StatusRunning   Status = "running"
+	StatusWaiting   Status = "waiting"
 	StatusCompleted Status = "completed"
 	// StatusStopped means that a limit or a guard ended the run.
 	StatusStopped   Status = "stopped"
@@ -52,42 +64,7 @@ const (
 )
 
 // Over reports whether a run with this status has its outcome.
-func (s Status) Over() bool { return s != StatusQueued && s != StatusRunning }
-
-// A TerminateReason says which exit a run took.
-type TerminateReason struct {
-	Kind ReasonKind `json:"kind"`
-	// Used is the number of iterations, for [ReasonMaxIterations].
-	Used int `json:"used,omitzero"`
-}
-
-// ReasonKind is the kind of a [TerminateReason].
-type ReasonKind string
-
-// The exits of a run.
-const (
-	ReasonCompleted       ReasonKind = "completed"
-	ReasonMaxIterations   ReasonKind = "hit_max_iterations"
-	ReasonMaxOutputTokens ReasonKind = "max_output_tokens_exhausted"
-	ReasonEmptyResponse   ReasonKind = "empty_response_exhausted"
-	ReasonRefusal         ReasonKind = "model_refusal"
-	ReasonCancelled       ReasonKind = "cancelled"
-	ReasonFailed          ReasonKind = "failed"
-)
-
-// Status returns the status of a run that ends this way.
-func (k ReasonKind) Status() Status {
-	switch k {
-	case ReasonCompleted:
-		return StatusCompleted
-	case ReasonCancelled:
-		return StatusCancelled
-	case ReasonFailed:
-		return StatusFailed
-	default:
-		return StatusStopped
-	}
-}
+func (s Status) Over() bool { return s != StatusQueued && s != StatusRunning && s != StatusWaiting }
 
 // A ToolInvocation is one line of a run's tool timeline.
 type ToolInvocation struct {
@@ -96,6 +73,8 @@ type ToolInvocation struct {
 	DurationMS int64  `json:"duration_ms"`
 	Success    bool   `json:"success"`
 	Error      string `json:"error,omitempty"`
+	// ChildRunID is the run of a subagent.
+	ChildRunID string `json:"child_run_id,omitempty"`
 }
 
 // OutcomeUnknown is the error of a tool that was interrupted and may have had its effect.

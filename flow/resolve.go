@@ -4,29 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/flowfleet/flowfleet/contract"
 )
 
-// Tenant looks a tenant up.
-func (reg *Registry) Tenant(name string) (Tenant, error) {
-	tenant, ok := reg.Tenants[name]
-	if !ok {
-		return Tenant{}, Errorf(CodeUnknownTenant, "there is no tenant %.64q", name)
-	}
-	return tenant, nil
-}
-
-// Pools returns every pool that a run can be sent to.
-func (reg *Registry) Pools() []string {
-	pools := []string{DefaultPool}
-	for _, spec := range reg.Flows {
-		pools = append(pools, cmp.Or(spec.Pool, DefaultPool))
-	}
-	slices.Sort(pools)
-	return slices.Compact(pools)
-}
+// MaxDepth is how many levels of subagents a run may have below it.
+const MaxDepth = 4
 
 // Resolve routes a valid request, which has its run id, and pins all that it will run with.
 func (reg *Registry) Resolve(tenantName string, req *Request) (*Run, error) {
@@ -34,142 +17,90 @@ func (reg *Registry) Resolve(tenantName string, req *Request) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, err := reg.route(req)
-	if err != nil {
-		return nil, err
-	}
-	agent, err := reg.agent(tenant, spec.Agent)
-	if err != nil {
-		return nil, err
-	}
-	if err := agent.override(req); err != nil {
-		return nil, err
-	}
-	if err := checkWorkspace(tenant, spec, req.Workspace); err != nil {
-		return nil, err
-	}
+	return reg.dispatch(&Run{Tenant: tenantName, Request: *req, Capped: tenant.MaxConcurrent > 0}, tenant)
+}
 
-	run := &Run{Tenant: tenantName, Request: *req, Session: req.Session, Flow: spec}
-	if req.Session == "" || spec.Session == SessionFresh {
-		run.Session = foundSession(req.RunID)
+// dispatch takes the steps that need no worker, for a caller's request and a subagent's alike. The
+// worker takes the last two: it opens the sandbox, and runs the harness.
+func (reg *Registry) dispatch(run *Run, tenant Tenant) (_ *Run, err error) {
+	// 1. Pick the flow.
+	if run.Flow, err = reg.route(&run.Request); err != nil {
+		return nil, err
 	}
-	for _, policy := range []*contract.Policy{tenant.Contract, agent.Contract, req.ModelContract} {
-		if policy != nil {
-			run.Contracts = append(run.Contracts, *policy)
-		}
+	// 2. Check the depth.
+	if run.Depth() > MaxDepth {
+		return nil, Errorf(CodeRecursionLimit, "subagents may be nested at most %d deep", MaxDepth)
 	}
-	agent.Contract, agent.Models = nil, nil // both have served their purpose
-	run.Agent = agent
+	// 3. Find the agent.
+	if run.Agent, err = reg.agent(tenant, run.Flow, &run.Request); err != nil {
+		return nil, err
+	}
+	// 4. Name the session. Its journal is its lock.
+	run.nameSession()
+	// 5. Pick the models, and apply the request's other choices.
+	if err := cmp.Or(run.pickModel(), run.Agent.override(&run.Request), run.checkWorkspace(tenant)); err != nil {
+		return nil, err
+	}
+	reg.pin(run, tenant)
 	return run, nil
 }
 
-// route picks the flow: the one asked for, else by agent and channel, else by agent, else the
-// agent as itself.
-func (reg *Registry) route(req *Request) (Spec, error) {
-	agent := cmp.Or(req.AgentID, DefaultAgent)
-	id := cmp.Or(req.FlowID, reg.routed(agent, req.Channel), reg.routed(agent, ""))
-	spec := Spec{Agent: agent}
-	if id != "" {
-		var ok bool
-		if spec, ok = reg.Flows[id]; !ok {
-			return Spec{}, Errorf(CodeUnknownFlow, "there is no flow %.64q", id)
-		}
+func (r *Run) nameSession() {
+	req := &r.Request
+	r.Flow.Session = cmp.Or(r.Flow.Session, SessionReuse)
+	if r.Session = req.Session; r.Session == "" || r.Flow.Session != SessionReuse {
+		r.Session = foundSession(req.RunID)
 	}
-	spec.ID = id
-	spec.Session = cmp.Or(spec.Session, SessionReuse)
-	spec.Sandbox = cmp.Or(spec.Sandbox, SandboxWorkspace)
-	spec.Pool = cmp.Or(spec.Pool, DefaultPool)
-	return spec, nil
+	if r.ParentSession = req.ParentSession; r.Flow.Session == SessionChild {
+		r.ParentSession = cmp.Or(req.ParentSession, req.Session, r.Flow.ParentSession)
+	}
 }
 
-func (reg *Registry) routed(agent, channel string) (flowID string) {
-	for _, route := range reg.Routing {
-		if route.Agent == agent && route.Channel == channel {
-			return route.Flow
-		}
+// pickModel lets a strict model bind. Else the request's choice beats the flow's, which beats the agent's.
+func (r *Run) pickModel() error {
+	agent, asked := &r.Agent, r.Request.Model
+	if strict := r.Flow.StrictModel; strict != nil {
+		agent.Model, agent.Fallbacks, agent.Models, agent.VisionModel, agent.Compaction.Model = *strict, nil, nil, nil, nil
 	}
-	return ""
-}
-
-// agent gives the same answer for an agent that is not the tenant's as for one that does not exist.
-func (reg *Registry) agent(tenant Tenant, id string) (AgentDef, error) {
-	agent, ok := reg.Agents[id]
-	if ok && (tenant.Agents == nil || slices.Contains(tenant.Agents, id)) {
-		agent.ID = id
-		agent.MaxIterations = cmp.Or(agent.MaxIterations, DefaultMaxIterations)
-		return agent, nil
-	}
-	known := tenant.Agents
-	if known == nil {
-		known = slices.Sorted(maps.Keys(reg.Agents))
-	}
-	return AgentDef{}, Errorf(CodeUnknownAgent, "there is no agent %.64q; the agents are: %s", id, list(known))
-}
-
-func checkWorkspace(tenant Tenant, spec Spec, name string) error {
-	if name == "" {
+	if asked == "" {
 		return nil
 	}
-	if spec.Sandbox == SandboxNone {
-		return Errorf(CodeInvalidRequest, "workspace: the flow %q runs without one", spec.ID)
+	choices := agent.Choices()
+	if preferred := r.Flow.PreferredModel; preferred != nil {
+		choices = append(choices, *preferred)
 	}
-	if _, ok := tenant.Workspaces[name]; !ok {
+	var offered []string
+	for _, model := range choices {
+		if model.String() == asked {
+			agent.Model, r.Flow.PreferredModel = model, nil
+			return nil
+		}
+		offered = append(offered, model.String())
+	}
+	return Errorf(CodeInvalidRequest, "model %.300q is not one of agent %s's: %s", asked, agent.ID, list(offered))
+}
+
+func (r *Run) checkWorkspace(tenant Tenant) error {
+	name := r.Request.Workspace
+	if r.Flow.Sandbox == SandboxNone && (name != "" || len(r.Request.Files) > 0) {
+		return Errorf(CodeInvalidRequest, "workspace and files: the flow %q runs without a workspace", r.Flow.ID)
+	}
+	if _, ok := tenant.Workspaces[name]; !ok && name != "" {
 		known := slices.Sorted(maps.Keys(tenant.Workspaces))
 		return Errorf(CodeInvalidRequest, "workspace %.64q is not listed for this tenant; those listed are: %s", name, list(known))
 	}
 	return nil
 }
 
-// override applies a request's choices to the agent, within what the agent allows.
-func (a *AgentDef) override(req *Request) error {
-	if req.Model != "" {
-		if err := a.pickModel(req.Model); err != nil {
-			return err
+// pin copies into the run what it needs of the config.
+func (reg *Registry) pin(run *Run, tenant Tenant) {
+	for _, policy := range []*contract.Policy{tenant.Contract, run.Agent.Contract, run.Request.ModelContract} {
+		if policy != nil {
+			run.Contracts = append(run.Contracts, *policy)
 		}
 	}
-	if err := lower("max_iterations", &a.MaxIterations, req.MaxIterations); err != nil {
-		return err
-	}
-	if err := lower("max_output_tokens", &a.MaxOutputTokens, req.MaxOutputTokens); err != nil {
-		return err
-	}
-	a.ToolChoice = cmp.Or(req.ToolChoice, a.ToolChoice)
-	a.ThinkLevel = cmp.Or(req.ThinkLevel, a.ThinkLevel)
-	a.Sampling.Temperature = cmp.Or(req.Temperature, a.Sampling.Temperature)
-	a.Sampling.TopP = cmp.Or(req.TopP, a.Sampling.TopP)
-	a.Sampling.Seed = cmp.Or(req.Seed, a.Sampling.Seed)
-	if len(req.Stop) > 0 {
-		a.Sampling.Stop = req.Stop
-	}
-	if a.Prompt != "" && req.System != "" {
-		a.Prompt += "\n\n"
-	}
-	a.Prompt += req.System
-	return nil
+	run.Agent.Contract, run.Agent.Models = nil, nil // both have served their purpose
+	run.Flow.Sandbox = cmp.Or(run.Flow.Sandbox, SandboxWorkspace)
+	run.Flow.Pool = cmp.Or(run.Flow.Pool, DefaultPool)
+	run.Delegates = reg.delegates(run.Agent.Subagents)
 }
-
-func (a *AgentDef) pickModel(asked string) error {
-	var offered []string
-	for _, model := range a.Choices() {
-		if model.String() == asked {
-			a.Model = model
-			return nil
-		}
-		offered = append(offered, model.String())
-	}
-	return Errorf(CodeInvalidRequest, "model %.300q is not one of agent %s's: %s", asked, a.ID, list(offered))
-}
-
-// lower replaces a limit, where zero is none, with a smaller one.
-func lower(name string, limit, asked *int) error {
-	if asked == nil {
-		return nil
-	}
-	if *limit > 0 && *asked > *limit {
-		return Errorf(CodeInvalidRequest, "%s %d is above the agent's limit of %d", name, *asked, *limit)
-	}
-	*limit = *asked
-	return nil
-}
-
-func list(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }

@@ -20,6 +20,17 @@ type Run struct {
 	// Contracts are the tenant's, the agent's and the request's. Each worker adds its own.
 	Contracts []contract.Policy `json:"contracts,omitempty"`
 
+	// Delegates holds the agents that the run and its subagents may give tasks to, with their flows.
+	Delegates *Delegates `json:"delegates,omitempty"`
+	// Parent is set for a subagent's run.
+	Parent *Parent `json:"parent,omitempty"`
+	// ParentSession is the session that the run's own is a child of.
+	ParentSession string `json:"parent_session,omitempty"`
+	// Blocked is why a guardrail blocked the input, which has been dropped.
+	Blocked string `json:"blocked,omitempty"`
+	// Capped means that the tenant has a MaxConcurrent, so all the run's wake-ups take the one queue that enforces it.
+	Capped bool `json:"capped,omitempty"`
+
 	Accepted time.Time `json:"accepted"`
 	Trace    Trace     `json:"trace"`
 	// Msgpack means that the request came as MessagePack, so events and the outcome go as that too.
@@ -27,6 +38,31 @@ type Run struct {
 
 	// Seq is where the run is in the store. Reading a run sets it.
 	Seq uint64 `json:"-"`
+}
+
+// A Parent is the run that started a subagent.
+type Parent struct {
+	RunID string `json:"run_id"`
+	// Depth is 1 for the subagent of a run that a caller started.
+	Depth int `json:"depth"`
+	// Workspace is the state of the parent's, from which the subagent's starts.
+	Workspace string `json:"workspace,omitempty"`
+}
+
+// ParentRunID returns the id of the run that started this one, or "".
+func (r *Run) ParentRunID() string {
+	if r.Parent == nil {
+		return ""
+	}
+	return r.Parent.RunID
+}
+
+// Depth returns how many runs are above this one.
+func (r *Run) Depth() int {
+	if r.Parent == nil {
+		return 0
+	}
+	return r.Parent.Depth
 }
 
 // Trace is a W3C trace context.

@@ -1,100 +1,89 @@
 package harness
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"slices"
 
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
-	"github.com/flowfleet/flowfleet/harness/tools"
-	"github.com/flowfleet/flowfleet/runtimes"
-	"github.com/flowfleet/flowfleet/telemetry"
 )
 
-// Act runs the tool calls of the model's latest reply that have no result yet, in order. A tool
-// that fails is news for the model, and not an error here.
+const reuseNotice = "\n[reused: this is the result of an identical call before it; the tool did not run again]"
+
+// Act gives a result to each tool call of the model's latest reply that has none yet. Calls whose
+// claims do not conflict run at once, and groups of them in order. A tool that fails is news for the
+// model, and not an error here.
 func (r *Run) Act(ctx context.Context) error {
-	for len(r.state.Pending) > 0 {
+	if !r.state.Pending() {
+		return nil
+	}
+	defer r.watchdog.excuse()()
+	steps := slices.DeleteFunc(r.plan(), func(s *step) bool { return s.End != nil })
+	r.askApprovals(steps)
+	for len(steps) > 0 {
 		if err := r.interrupted(ctx); err != nil {
 			return err
 		}
-		if err := r.act(ctx, r.state.Pending[0]); err != nil {
+		if err := r.hearDecisions(ctx, steps); err != nil {
 			return err
 		}
+		group := r.nextGroup(steps)
+		if len(group) == 0 {
+			return r.awaitApprovals()
+		}
+		if err := r.runGroup(ctx, group); err != nil {
+			return err
+		}
+		steps = steps[len(group):]
 	}
 	return nil
 }
 
-func (r *Run) act(ctx context.Context, call runtimes.ToolCall) error {
-	tool, args, unfit := r.deps.Tools.Prepare(call.Name, call.Args)
-	rerun := r.state.Tool != nil
-	if !rerun {
-		start := &journal.ToolStart{ID: call.ID, Repeatable: true}
-		if unfit == nil {
-			start.Effect, start.Repeatable = tool.Claim != tools.Shared, tool.Repeatable()
+func (r *Run) runGroup(ctx context.Context, group []*step) error {
+	var calls, delegations []*step
+	for _, s := range group {
+		switch earlier := r.state.Reusable(s.ToolCall); {
+		case s.refusal != "" && s.Start != nil && s.Start.Effect: // the last worker had the tool, and started it
+			r.answer(s, journal.UnknownOutcome(s.ID, "the worker was lost while the tool ran"))
+		case s.refusal != "":
+			r.answer(s, journal.Refusal(s.ID, s.refusal))
+		case s.original != nil:
+		case earlier != nil:
+			r.answer(s, reused(s.ID, earlier))
+		case s.tool.Name == subagentName && len(r.agent.Subagents) > 0:
+			delegations = append(delegations, s)
+		default:
+			calls = append(calls, s)
 		}
-		r.add(journal.Record{ToolStart: start})
 	}
-	if unfit != nil {
-		r.add(journal.Record{ToolEnd: &journal.ToolEnd{ID: call.ID, Text: unfit.Error(), Failed: true}})
-		return nil //nolint:nilerr // the model's mistake is news for the model
-	}
-
-	// The intent is stored first, along with all that led to it.
-	if err := r.deps.Journal.Commit(ctx); err != nil {
+	if err := r.startSubagents(ctx, delegations); err != nil {
 		return err
 	}
-	if !rerun && r.state.Tool.Effect && ctx.Err() != nil { // left open, it would count as unknown
-		r.add(journal.Record{ToolEnd: journal.NoResult(call.ID)})
-		return context.Cause(ctx)
+	if err := r.runTools(ctx, calls); err != nil {
+		return err
 	}
-	end := r.invoke(ctx, tool, call.ID, args)
-	if end == nil {
-		return context.Cause(ctx)
+	if err := r.awaitSubagents(delegations); err != nil {
+		return err
 	}
-	r.add(journal.Record{ToolEnd: end})
+	for _, s := range group {
+		if s.End == nil {
+			r.answer(s, reused(s.ID, s.original.End))
+		}
+	}
 	return nil
 }
 
-// invoke returns nil if the run was interrupted while the tool ran. The call then stays open, just
-// as if the worker had died, for whoever ends or resumes the run.
-func (r *Run) invoke(ctx context.Context, tool *tools.Tool, id string, args jsontext.Value) *journal.ToolEnd {
-	ctx, span := r.deps.Tracer.ExecuteTool(ctx, tool.Name, id)
-	traceparent, _ := telemetry.Headers(ctx)
-	run, images, began := r.state.Run, new(tools.Images), time.Now()
-	text, err := tool.Invoke(ctx, tools.Call{
-		Args:           args,
-		Tenant:         run.Tenant,
-		Agent:          run.Agent.ID,
-		RunID:          run.ID(),
-		IdempotencyKey: r.state.IdempotencyKey(),
-		Traceparent:    traceparent,
-		Sandbox:        r.deps.Sandbox,
-		Images:         images,
-	})
-	if panicked, ok := errors.AsType[*tools.PanicError](err); ok {
-		r.deps.Log.Error("a tool panicked", "tool", tool.Name, "panic", panicked.Value, "stack", string(panicked.Stack))
-	}
+func (r *Run) answer(s *step, end *journal.ToolEnd) { r.add(s.Answering(end)...) }
 
-	end := &journal.ToolEnd{ID: id, Text: text}
-	switch interrupted := errors.Is(err, tools.ErrInterrupted); {
-	case err == nil:
-		span.End("")
-		end.Images = images.Parts()
-	case interrupted && ctx.Err() != nil:
-		span.End("interrupted")
-		return nil
-	case interrupted && r.state.Tool.Effect:
-		span.End(flow.OutcomeUnknown)
-		end = journal.UnknownOutcome(id, err.Error())
-	default:
-		span.End("tool_error")
-		end.Text, end.Failed = cmp.Or(err.Error(), "the tool failed"), true
+func reused(id string, first *journal.ToolEnd) *journal.ToolEnd {
+	return &journal.ToolEnd{ID: id, Text: first.Text + reuseNotice, Images: first.Images, Failed: first.Failed, Reused: true}
+}
+
+// width returns how many tools may run at once. A guardrail's rewrite makes that one: the model chose
+// the calls to go together on arguments that they no longer have.
+func (r *Run) width() int {
+	if slices.ContainsFunc(r.state.Reply.Findings, func(f journal.Finding) bool { return f.Surface == flow.SurfaceToolArgs && !f.Blocked }) {
+		return 1
 	}
-	end.DurationMS = time.Since(began).Milliseconds()
-	return end
+	return r.limits.ToolConcurrency
 }

@@ -9,31 +9,29 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/harness/gate"
+	"github.com/flowfleet/flowfleet/harness/guard"
 	"github.com/flowfleet/flowfleet/harness/sandbox"
 	"github.com/flowfleet/flowfleet/harness/tools"
+	"github.com/flowfleet/flowfleet/harness/verify"
 	"github.com/flowfleet/flowfleet/telemetry"
-)
-
-// The reasons why a run is interrupted. Each is the cause of the run's context, or is returned
-// between two steps.
-var (
-	ErrCancelled = gate.ErrCancelled
-	ErrHandover  = errors.New("the worker is stopping, and hands the run over")
 )
 
 // Deps is what a run is given by its worker.
 type Deps struct {
-	Journal  gate.Journal
-	Listener gate.Listener
-	Gate     *gate.Gate
-	Tools    *tools.Set
-	Sandbox  sandbox.Sandbox
+	Journal   gate.Journal
+	Listener  gate.Listener
+	Gate      *gate.Gate
+	Tools     *tools.Set
+	Sandbox   sandbox.Sandbox
+	StopHooks map[string]verify.Hook
+	Blobs     Blobs
+	Approvals Approvals
+	Subagents Subagents
 	// Handover is closed when the worker wants the run back after the step in hand.
 	Handover <-chan struct{}
-	// MaxTries is how often in a row the last of an agent's models may fail before the run does.
-	MaxTries int
 	Tracer   telemetry.Tracer
 	Log      *slog.Logger
 }
@@ -41,12 +39,17 @@ type Deps struct {
 // A Run is one run in the hands of one worker. [Run.Think] and [Run.Act] are its durable steps.
 // It is not safe for concurrent use.
 type Run struct {
-	deps  Deps
-	state *journal.State
+	deps     Deps
+	state    *journal.State
+	agent    *flow.AgentDef
+	limits   flow.Limits
+	guard    *guard.Guard
+	watchdog *watchdog
+	// instructions is the system prompt.
+	instructions string
+	// pager is set once the model has been offered read_result.
+	pager *pager
 }
-
-// NewRun returns a run that goes on from its journal's state.
-func NewRun(deps Deps) *Run { return &Run{deps: deps, state: deps.Journal.State()} }
 
 // State returns the request, the conversation and the progress so far. The caller must not change it.
 func (r *Run) State() *journal.State { return r.state }
@@ -54,7 +57,10 @@ func (r *Run) State() *journal.State { return r.state }
 // Sandbox returns the run's workspace.
 func (r *Run) Sandbox() sandbox.Sandbox { return r.deps.Sandbox }
 
-func (r *Run) add(record journal.Record) { r.deps.Journal.Add(record) }
+func (r *Run) add(records ...journal.Record) {
+	r.deps.Journal.Add(records...)
+	r.watchdog.progress()
+}
 
 // interrupted returns the reason, if there is one, not to start another step.
 func (r *Run) interrupted(ctx context.Context) error {
@@ -68,3 +74,16 @@ func (r *Run) interrupted(ctx context.Context) error {
 		return nil
 	}
 }
+
+// The reasons why a run is interrupted. Each is the cause of the run's context, or is returned
+// between two steps.
+var (
+	ErrCancelled = gate.ErrCancelled
+	ErrHandover  = errors.New("the worker is stopping, and hands the run over")
+)
+
+// Parked is the error with which a step gives the run's worker up, until what it waits for has come.
+type Parked struct{ journal.Wait }
+
+// Error says what the run waits for.
+func (p *Parked) Error() string { return "the run is waiting: " + string(p.For) }

@@ -16,6 +16,8 @@ type Request struct {
 	// OutputSchema asks for a reply whose text is JSON that fits it. A reply that ends in the
 	// ordinary way and does not fit is a failure, whatever the provider promised.
 	OutputSchema jsontext.Value `json:"output_schema,omitzero"`
+	// KeepUnfit asks for a reply that does not fit OutputSchema all the same, for a caller that repairs it.
+	KeepUnfit bool `json:"-"`
 	// MaxOutputTokens of zero leaves the limit to the provider.
 	MaxOutputTokens int      `json:"max_output_tokens,omitzero"`
 	Sampling        Sampling `json:"sampling,omitzero"`
@@ -72,7 +74,7 @@ type Tool struct {
 // CheckOutput returns a retryable failure if a reply that ended in the ordinary way does not fit
 // the request's output schema.
 func (r *Request) CheckOutput(result *Result) error {
-	if len(r.OutputSchema) == 0 || result.Stop != StopEnd {
+	if len(r.OutputSchema) == 0 || r.KeepUnfit || result.Stop != StopEnd {
 		return nil
 	}
 	if err := ValidateJSON(r.OutputSchema, jsontext.Value(result.Message.Content.String())); err != nil {

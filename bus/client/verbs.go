@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"strings"
 
 	"github.com/flowfleet/flowfleet/flow"
 )
 
 // Submit returns once the run is stored.
 func (c *Client) Submit(ctx context.Context, req flow.Request) (*FlowHandle, error) {
-	identify(&req)
+	if err := c.prepare(ctx, &req); err != nil {
+		return nil, err
+	}
 	receipt, err := call[flow.Receipt](ctx, c, flow.VerbSubmit, req)
 	if err != nil {
 		return nil, err
@@ -20,7 +23,9 @@ func (c *Client) Submit(ctx context.Context, req flow.Request) (*FlowHandle, err
 
 // Run submits a request and waits for its outcome. If ctx ends first, the run goes on.
 func (c *Client) Run(ctx context.Context, req flow.Request) (*flow.Outcome, error) {
-	identify(&req)
+	if err := c.prepare(ctx, &req); err != nil {
+		return nil, err
+	}
 	outcome, err := callOnce[flow.Outcome](ctx, c, flow.VerbRun, req, firstTimeout)
 	if !passing(err) {
 		return outcome, cmp.Or(err, c.unclip(ctx, outcome))
@@ -33,11 +38,27 @@ func (c *Client) Run(ctx context.Context, req flow.Request) (*flow.Outcome, erro
 	return handle.Wait(ctx)
 }
 
-// identify gives a request an id, so that sending it twice cannot start two runs.
-func identify(req *flow.Request) {
+// prepare gives a request an id, so that sending it twice cannot start two runs, and makes it fit a message.
+func (c *Client) prepare(ctx context.Context, req *flow.Request) error {
 	if req.RunID == "" {
 		req.RunID = flow.NewRunID()
 	}
+	return c.byReference(ctx, req)
+}
+
+// Status returns where a run stands, and what it waits for.
+func (c *Client) Status(ctx context.Context, runID string) (*flow.RunStatus, error) {
+	return call[flow.RunStatus](ctx, c, flow.VerbGet, flow.RunRef{RunID: runID})
+}
+
+// Approve decides an approval, and returns the decision that stands, which may be an earlier one.
+func (c *Client) Approve(ctx context.Context, req flow.ApproveRequest) (*flow.Decision, error) {
+	return call[flow.Decision](ctx, c, flow.VerbApprove, req)
+}
+
+// Agents returns what the tenant may run.
+func (c *Client) Agents(ctx context.Context) (*flow.Directory, error) {
+	return call[flow.Directory](ctx, c, flow.VerbAgents, struct{}{})
 }
 
 // Get returns a run's outcome. Until [flow.Status.Over], only its RunID and Status are set.
@@ -51,14 +72,21 @@ func (c *Client) unclip(ctx context.Context, outcome *flow.Outcome) error {
 	if outcome == nil || !outcome.Clipped {
 		return nil
 	}
+	var rest strings.Builder
 	for more := true; more; {
-		page, err := call[flow.AnswerPage](ctx, c, flow.VerbAnswer, flow.AnswerQuery{RunID: outcome.RunID, After: len(outcome.FinalText)})
+		page, err := call[flow.AnswerPage](ctx, c, flow.VerbAnswer, flow.AnswerQuery{RunID: outcome.RunID, After: len(outcome.FinalText) + rest.Len()})
 		if err != nil {
 			return err
 		}
-		outcome.FinalText, more = outcome.FinalText+page.Text, page.More
+		rest.WriteString(page.Text)
+		if more = page.More; page.Structured && !more {
+			outcome.Output = flow.UnfencedJSON(outcome.FinalText + rest.String())
+		}
 	}
-	outcome.Clipped = len(outcome.ToolTimeline) < outcome.ToolCallsMade
+	if outcome.FinalText += rest.String(); outcome.TerminateReason.PartialSummary != "" {
+		outcome.TerminateReason.PartialSummary = strings.TrimSpace(outcome.FinalText)
+	}
+	outcome.Clipped = len(outcome.ToolTimeline) < outcome.ToolCallsMade || len(outcome.ToolCalls) > 0
 	return nil
 }
 

@@ -7,11 +7,11 @@ import (
 	"os"
 
 	"github.com/alecthomas/kong"
+	"github.com/nats-io/nats.go"
 
 	"github.com/flowfleet/flowfleet/cmd/internal/cli"
 	"github.com/flowfleet/flowfleet/cmd/internal/coordinate"
 	"github.com/flowfleet/flowfleet/cmd/internal/work"
-	"github.com/flowfleet/flowfleet/gateway"
 )
 
 type devCmd struct {
@@ -34,7 +34,10 @@ func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
 	if errors.Is(err, os.ErrNotExist) && c.Config == "fleet.yaml" {
 		return errors.Join(err, errors.New("write one with `fleet init`, or give --model"))
 	}
-	if err := cmp.Or(err, c.CheckHTTP()); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := c.CheckHTTP(file); err != nil {
 		return err
 	}
 	cfg, err := work.Configure(file, c.Contract)
@@ -50,10 +53,31 @@ func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
 		return err
 	}
 	context.AfterFunc(abort, local.worker.Abort)
-	closeHTTP, err := c.StartHTTP(stop, log, gateway.Config{Ready: local.ready, Metrics: local.telemetry.Scrape})
+	web, err := c.StartHTTP(stop, coordinate.HTTPConfig{
+		File: file, NATSOptions: []nats.Option{local.server.InProcess()}, Ready: local.ready, Metrics: local.telemetry.Scrape, Log: log,
+	})
 	if err != nil {
 		return errors.Join(err, local.stop())
 	}
+	cli.OnHangup(stop, log, func() error {
+		file, err := localConfig(c.Config, c.Model)
+		if err != nil {
+			return err
+		}
+		applyHTTP, err := web.Reload(file)
+		if err != nil {
+			return err
+		}
+		cfg, err := work.Configure(file, c.Contract)
+		if err != nil {
+			return err
+		}
+		if err := local.worker.Reload(cfg); err != nil {
+			return err
+		}
+		applyHTTP()
+		return local.coordinator.Reload(stop, file.Registry)
+	})
 	local.startWorker()
 	if g.JSON {
 		_ = printJSON(map[string]string{"url": local.server.URL()}) // the fleet is of use without it
@@ -64,5 +88,5 @@ func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
 	case <-local.working.ended:
 	case <-local.coordinating.ended:
 	}
-	return errors.Join(local.stop(), closeHTTP())
+	return errors.Join(local.stop(), web.Close())
 }

@@ -27,10 +27,11 @@ func (g *globals) ReportError(err error) {
 type commands struct {
 	globals
 
-	Demo  demoCmd  `cmd:"" help:"Take the tour. It needs no key, network or other program."`
-	Init  initCmd  `cmd:"" help:"Write a starter fleet.yaml."`
-	Check checkCmd `cmd:"" help:"Validate fleet.yaml, and probe its providers and tools."`
-	Dev   devCmd   `cmd:"" help:"Run NATS, a coordinator and a worker in one process."`
+	Demo        demoCmd        `cmd:"" help:"Take the tour. It needs no key, network or other program."`
+	Init        initCmd        `cmd:"" help:"Write a starter fleet.yaml."`
+	Check       checkCmd       `cmd:"" help:"Validate fleet.yaml, and probe its providers and tools."`
+	Permissions permissionsCmd `cmd:"" help:"Print the users of fleet.yaml as config for a NATS of your own."`
+	Dev         devCmd         `cmd:"" help:"Run NATS, a coordinator and a worker in one process."`
 
 	Run        runCmd        `cmd:"" help:"Run an agent and stream its answer."`
 	Submit     submitCmd     `cmd:"" help:"Start a run and print its id."`
@@ -38,8 +39,13 @@ type commands struct {
 	Get        getCmd        `cmd:"" help:"Print a run's answer, or where it stands."`
 	Ls         lsCmd         `cmd:"" help:"List runs, newest first."`
 	Cancel     cancelCmd     `cmd:"" help:"Cancel a run."`
+	Approve    approveCmd    `cmd:"" help:"Allow or deny a tool call that a run is waiting on."`
+	Batch      batchCmd      `cmd:"" help:"Run a file of requests. It is safe to run again."`
+	Files      filesCmd      `cmd:"" help:"List or fetch the files of a run's workspace."`
 	Transcript transcriptCmd `cmd:"" help:"Print a session's conversation."`
 	Audit      auditCmd      `cmd:"" help:"Print a run's model calls, and check them against a policy."`
+	Usage      usageCmd      `cmd:"" help:"Show spend by tenant, agent and model."`
+	Delete     deleteCmd     `cmd:"" help:"Erase a session and its runs."`
 	Workers    workersCmd    `cmd:"" help:"List the workers that are up."`
 }
 

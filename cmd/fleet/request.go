@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/flowfleet/flowfleet/bus/client"
 	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
 )
@@ -29,7 +31,10 @@ type requestFlags struct {
 	RunID      string         `placeholder:"ID" help:"An id that makes it safe to ask again."`
 	Model      string         `env:"FLEET_MODEL" placeholder:"PROVIDER:MODEL" help:"The model, such as ollama:qwen3."`
 	ThinkLevel contract.Level `env:"FLEET_THINK_LEVEL" placeholder:"LEVEL" help:"How hard the model should think, from off to ultra."`
-	Workspace  string         `placeholder:"NAME" help:"One of the tenant's workspaces, for the agent to read."`
+	Workspace  string         `placeholder:"NAME" help:"One of the tenant's workspaces, for the agent to use."`
+	OnBusy     flow.OnBusy    `placeholder:"HOW" help:"If the session is busy: queue (the default), reject or interrupt."`
+	Timeout    *flow.Duration `placeholder:"DURATION" help:"A shorter limit on the run's work, such as 90s."`
+	attachFlags
 }
 
 func (f *requestFlags) request() (flow.Request, error) {
@@ -51,7 +56,7 @@ func (f *requestFlags) request() (flow.Request, error) {
 	}
 	req := flow.Request{
 		Input: flow.Prompt(text), RunID: f.RunID, AgentID: f.Agent, FlowID: f.Flow,
-		Session: f.Session, Model: f.Model, ThinkLevel: f.ThinkLevel, Workspace: f.Workspace,
+		Session: f.Session, Model: f.Model, ThinkLevel: f.ThinkLevel, Workspace: f.Workspace, OnBusy: f.OnBusy, Timeout: f.Timeout,
 	}
 	return req, req.Validate()
 }
@@ -69,4 +74,11 @@ func readPiped(stdin *os.File) (string, error) {
 		return "", fmt.Errorf("the piped input is larger than %d MiB", maxStdinBytes>>20)
 	}
 	return string(text), err
+}
+
+func (f *requestFlags) submit(ctx context.Context, fleet *client.Client, req flow.Request) (*client.FlowHandle, error) {
+	if err := f.attach(ctx, fleet, &req); err != nil {
+		return nil, err
+	}
+	return fleet.Submit(ctx, req)
 }

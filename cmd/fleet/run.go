@@ -36,19 +36,19 @@ func (c *runCmd) Run(g *globals) error {
 	if req.ModelContract, err = c.Policy(); err != nil {
 		return err
 	}
-	return g.withClient(func(ctx context.Context, fleet *client.Client) error { return runToEnd(ctx, g, fleet, req) })
+	return g.withClient(func(ctx context.Context, fleet *client.Client) error { return c.runToEnd(ctx, g, fleet, req) })
 }
 
 // runToEnd submits a request and shows its run. The first interrupt cancels the run, and the second
 // gives up waiting for that. Losing the terminal or the pipe cancels it too.
-func runToEnd(ctx context.Context, g *globals, fleet *client.Client, req flow.Request) error {
+func (c *runCmd) runToEnd(ctx context.Context, g *globals, fleet *client.Client, req flow.Request) error {
 	interrupted, impatient := cli.Interrupts(syscall.SIGHUP)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a write fails, and does not kill us
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	context.AfterFunc(impatient, giveUp)
 
-	handle, err := fleet.Submit(ctx, req)
+	handle, err := c.submit(ctx, fleet, req)
 	if err != nil {
 		return err
 	}

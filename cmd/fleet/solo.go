@@ -58,7 +58,7 @@ func (c *runCmd) runSolo(g *globals, req flow.Request) (err error) {
 			return err
 		}
 		local.startWorker()
-		return runToEnd(ctx, g, fleet, req)
+		return c.runToEnd(ctx, g, fleet, req)
 	})
 }
 

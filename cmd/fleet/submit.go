@@ -24,7 +24,7 @@ func (c *submitCmd) Run(g *globals) error {
 		return err
 	}
 	return g.withClient(func(ctx context.Context, fleet *client.Client) error {
-		handle, err := fleet.Submit(ctx, req)
+		handle, err := c.submit(ctx, fleet, req)
 		if err != nil {
 			return err
 		}

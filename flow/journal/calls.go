@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"slices"
 	"time"
 
 	"github.com/flowfleet/flowfleet/flow"
@@ -11,7 +10,26 @@ import (
 // A Setback is a model call that gave no reply, and not because the run was interrupted.
 type Setback struct {
 	Model runtimes.ModelRef
+	At    time.Time
+	// Billed means that the call used tokens all the same.
+	Billed bool
+	// Rationed is as in [CallStart].
+	Rationed bool
 	Fault
+}
+
+func (s *State) setBack(purpose flow.Purpose, setback Setback) {
+	switch {
+	case purpose == flow.PurposeSummary:
+		s.SummarySetbacks = append(s.SummarySetbacks, setback)
+	case purpose == flow.PurposeGrace:
+		s.Graced = true
+	case setback.Error.Code == flow.CodeInputTooLarge:
+		s.Overflow = &setback
+		s.Overflows++
+	default:
+		s.Setbacks = append(s.Setbacks, setback)
+	}
 }
 
 // Ledger returns every attempt to call a model. The caller must not change it.
@@ -29,12 +47,12 @@ func (s *State) denied(denial *Denial, at time.Time) flow.Event {
 	entry.Ended, entry.Outcome = entry.Started, flow.CallDenied
 	if denial.Error != nil {
 		entry.Violation = denial.Error.Violation
-		s.Setbacks = append(s.Setbacks, Setback{Model: denial.Call.Ref(), Fault: Fault{Error: *denial.Error}})
+		s.setBack(entry.Purpose, Setback{Model: denial.Call.Ref(), At: at, Fault: Fault{Error: *denial.Error}})
 	}
 	return flow.Event{
 		Type:      flow.EventProviderDenied,
 		RequestID: entry.RequestID,
-		Reason:    denial.Reason,
+		Reason:    string(denial.Reason),
 		Violation: entry.Violation,
 		Purpose:   entry.Purpose,
 		Provider:  entry.Provider,
@@ -69,11 +87,12 @@ func (s *State) callEnded(end *CallEnd, at time.Time, events []flow.Event) []flo
 	}
 	if end.Fault != nil {
 		entry.ErrorCode, entry.Violation = end.Fault.Error.Code, end.Fault.Error.Violation
-		s.Setbacks = append(s.Setbacks, Setback{Model: start.Call.Ref(), Fault: *end.Fault})
+		s.setBack(entry.Purpose, Setback{Model: start.Call.Ref(), At: at, Billed: end.Spend.Usage.Total() > 0, Rationed: start.Rationed, Fault: *end.Fault})
 	}
 	if end.Partial != "" {
-		s.outcome.FinalText = end.Partial
+		s.outcome.FinalText = s.continued() + end.Partial
 	}
+	s.Spent = s.Spent.Plus(end.Spend.Charge())
 	ended := flow.Event{
 		Type:          flow.EventProviderRequestEnd,
 		RequestID:     entry.RequestID,
@@ -93,38 +112,16 @@ func (s *State) callEnded(end *CallEnd, at time.Time, events []flow.Event) []flo
 	if end.Result.ModelSource == runtimes.ModelReported {
 		entry.ServedModel, ended.ServedModel = end.Result.Model, end.Result.Model
 	}
-	return s.replied(start, end, append(events, ended))
-}
-
-const maxWarnings = 16
-
-func (s *State) replied(start *CallStart, end *CallEnd, events []flow.Event) []flow.Event {
-	reply, out := end.Result, &s.outcome
-	s.Reply, s.Pending = reply, reply.Message.ToolCalls
-	s.Iterations++
-	s.Setbacks, s.Crashes = nil, 0
-	if end.Spend.UsageSource != flow.UsageReported {
+	if s.Crashes = 0; end.Spend.UsageSource != flow.UsageReported {
 		s.cost = s.cost.Plus(flow.Cost{Status: flow.CostUnknown})
 	}
-	for _, warning := range reply.Warnings {
-		if len(out.Warnings) < maxWarnings && !slices.Contains(out.Warnings, warning) {
-			out.Warnings = append(out.Warnings, warning)
-		}
+	events = append(events, ended)
+	for i := range end.Findings {
+		events = append(events, end.Findings[i].event())
 	}
-	out.FinalText = reply.Message.Content.String()
-	out.ContextTokens, out.ContextWindow = reply.Usage.Total(), start.ContextWindow
-	out.ServingProvider, out.ServingModel, out.ModelSource = start.Call.Provider, reply.Model, reply.ModelSource
-
-	if out.FinalText != "" {
-		events = append(events, flow.Event{Type: flow.EventMessage, RequestID: s.RequestID(), Text: out.FinalText})
+	if end.Aside {
+		s.Summary = new(end.Result.Message.Content.String())
+		return events
 	}
-	if out.ContextTokens > 0 {
-		events = append(events, flow.Event{
-			Type:          flow.EventContextGauge,
-			ContextTokens: out.ContextTokens,
-			ContextWindow: out.ContextWindow,
-			TotalTokens:   out.TokenBreakdown.Total(),
-		})
-	}
-	return events
+	return s.replied(start, end, events)
 }

@@ -7,53 +7,53 @@ import (
 	"github.com/flowfleet/flowfleet/runtimes"
 )
 
-// AppendMessages appends what the record adds to its session's conversation.
-func (r *Record) AppendMessages(messages []runtimes.Message) []runtimes.Message {
+// A Conversation is what the model is shown of a session.
+type Conversation struct {
+	Messages []runtimes.Message
+	// Input bounds the latest run's input.
+	Input Span
+	// Answered means that the model has written something since that input.
+	Answered bool
+	// Reported is how many tokens a provider last counted in the first ReportedAt messages and the
+	// rest of their prompt.
+	Reported, ReportedAt int
+	// Excerpts means that some result was too large to be shown whole.
+	Excerpts bool
+
+	transcriber Transcriber
+	// before is the conversation as it was without the input, until that is answered.
+	before *Conversation
+}
+
+func (c *Conversation) apply(r *Record) {
+	if r.Input != nil {
+		before := *c
+		before.Messages, before.transcriber.open, before.before = slices.Clip(c.Messages), slices.Clone(c.transcriber.open), nil
+		c.before, c.Answered = &before, false
+	}
+	had := len(c.Messages)
+	c.Messages = c.transcriber.Append(c.Messages, r)
 	switch {
 	case r.Input != nil:
-		for _, m := range r.Input {
-			messages = append(messages, runtimes.Message{Role: m.Role, Content: m.Content})
+		c.Input = Span{had, len(c.Messages)}
+	case r.CallEnd != nil && len(c.Messages) > had:
+		c.before, c.Answered = nil, true
+		if reply := r.CallEnd.Result; reply != nil {
+			c.Reported, c.ReportedAt = reply.Usage.Total()-reply.Usage.Reasoning, len(c.Messages)
 		}
-	case r.CallEnd != nil && r.CallEnd.Result != nil:
-		// Providers refuse an empty message, which would ruin the session for good.
-		if m := r.CallEnd.Result.Message; len(m.Content) > 0 || len(m.ToolCalls) > 0 {
-			messages = append(messages, m)
-		}
-	case r.CallEnd != nil && r.CallEnd.Partial != "":
-		messages = append(messages, assistant(r.CallEnd.Partial))
 	case r.ToolEnd != nil:
-		messages = append(messages, runtimes.Message{
-			Role:       runtimes.RoleTool,
-			Content:    append(runtimes.Text(r.ToolEnd.Text), r.ToolEnd.Images...),
-			ToolCallID: r.ToolEnd.ID,
-			IsError:    r.ToolEnd.Failed,
-		})
-	case r.End != nil && r.End.Text != "":
-		messages = append(messages, assistant(r.End.Text))
+		c.Excerpts = c.Excerpts || r.ToolEnd.Ref != ""
+	case r.Compaction != nil:
+		c.Messages, c.Input, c.Excerpts = slices.Clip(r.Compaction.Messages), r.Compaction.Input, r.Compaction.Excerpts
+		c.Reported, c.ReportedAt, c.transcriber = 0, 0, Transcriber{}
+	case r.End != nil && c.before != nil && disowns(r.End.Reason.Kind):
+		*c, c.Answered = *c.before, false
 	}
-	return messages
 }
 
-func assistant(text string) runtimes.Message {
-	return runtimes.Message{Role: runtimes.RoleAssistant, Content: runtimes.Text(text)}
-}
-
-// A conversation is what the model is shown of a session.
-type conversation struct {
-	messages []runtimes.Message
-	// inputStart and inputEnd bound the latest run's input.
-	inputStart, inputEnd int
-}
-
-func (c *conversation) apply(r *Record) {
-	before := len(c.messages)
-	c.messages = r.AppendMessages(c.messages)
-	switch {
-	case r.Input != nil:
-		c.inputStart, c.inputEnd = before, len(c.messages)
-	case r.End != nil && r.End.Reason.Kind == flow.ReasonFailed && len(c.messages) == c.inputEnd:
-		// An input that failed unanswered is forgotten. If it was too long it would fail every later
-		// run, and if a contract denied it, a later run must not send it after all.
-		c.messages = slices.Clip(c.messages[:c.inputStart])
-	}
+// disowns reports whether a run that ends this way, unanswered, is forgotten, along with any
+// compaction that made room for it. An input that was too long would fail every later run, and one
+// that a contract denied must not be sent by a later run after all.
+func disowns(kind flow.ReasonKind) bool {
+	return kind == flow.ReasonFailed || kind == flow.ReasonContextBudget || kind == flow.ReasonReactiveCompact
 }

@@ -1,6 +1,9 @@
 package journal
 
 import (
+	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/flowfleet/flowfleet/flow"
@@ -15,6 +18,10 @@ type Done struct {
 	// Wakeup is the wake-up in whose turn this was written. If that one comes back, the outcome may
 	// not have been announced.
 	Wakeup uint64 `json:"wakeup"`
+
+	// Spent is what the run took from its budget, and Workspace the state in which it left its files.
+	Spent     flow.Budget `json:"spent,omitempty"`
+	Workspace string      `json:"workspace,omitempty"`
 
 	// Seq is the outcome's position in the feed. Reading it sets it.
 	Seq uint64 `json:"-"`
@@ -35,16 +42,26 @@ func (d *Done) Event() flow.Event {
 func (s *State) Done(at time.Time) *Done {
 	out := s.outcome
 	out.RunID, out.Session, out.Metadata = s.Run.ID(), s.Run.Session, s.Run.Request.Metadata
-	out.TerminateReason, out.Error = s.End.Reason, s.End.Error
+	out.ParentRunID, out.ParentSession = s.Run.ParentRunID(), s.Run.ParentSession
+	out.FinalText, out.Output, out.Error = cmp.Or(s.End.Text, out.FinalText), s.End.Output, s.End.Error
+	out.TerminateReason = escalate(s.End.Reason, out.FinalText)
 	out.Status = s.End.Reason.Kind.Status()
 	out.HitLimit = out.Status == flow.StatusStopped
-	out.Attempts, out.Iterations, out.ToolCallsMade = s.Attempts, s.Iterations, len(out.ToolTimeline)
-	out.TotalTokens = out.TokenBreakdown.Total()
-	if out.TotalTokens > 0 {
+	out.Attempts, out.Iterations, out.ToolCallsMade = s.Attempts, s.Iterations, s.ToolCallsMade()
+	if out.TotalTokens = out.TokenBreakdown.Total(); out.TotalTokens > 0 {
 		out.EstimatedCost = new(s.cost)
 	}
-	if s.End.Text != "" {
-		out.FinalText = s.End.Text
+	if out.Status == flow.StatusCompleted {
+		out.ToolCalls = s.HandedBack
 	}
-	return &Done{Outcome: out, At: at, EventSeq: s.events + 1}
+	return &Done{Outcome: out, At: at, EventSeq: s.events + 1, Spent: s.Spent, Workspace: s.Workspace}
+}
+
+// escalate marks a run that used up an allowance, and yet has something to show.
+func escalate(reason flow.TerminateReason, finalText string) flow.TerminateReason {
+	allowances := []flow.ReasonKind{flow.ReasonMaxIterations, flow.ReasonContextBudget, flow.ReasonMaxOutputTokens}
+	if text := strings.TrimSpace(finalText); text != "" && slices.Contains(allowances, reason.Kind) {
+		reason.Kind, reason.Reason, reason.PartialSummary = flow.ReasonPartialResult, string(reason.Kind), text
+	}
+	return reason
 }

@@ -9,6 +9,8 @@ package journal
 import (
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
@@ -23,105 +25,86 @@ type Entry struct {
 	Open bool `json:"open"`
 	// Holder is the worker that claimed Run and has not released it, and Wakeup is the wake-up that
 	// it keeps alive.
-	Holder  string   `json:"holder"`
-	Wakeup  uint64   `json:"wakeup"`
+	Holder string `json:"holder"`
+	Wakeup uint64 `json:"wakeup"`
+	// Wait is set while Run is parked.
+	Wait *Wait `json:"wait,omitempty"`
+	// Base is the entry with the latest compaction. A later run needs nothing before it.
+	Base    uint64   `json:"base,omitempty"`
 	Records []Record `json:"records"`
 
 	// Seq is where the entry is in the store. Reading an entry sets it.
 	Seq uint64 `json:"-"`
 }
 
+// Restated returns an entry with no records that leaves a closed session as e does.
+func (e *Entry) Restated() *Entry { return &Entry{Run: e.Run, Place: e.Place, Base: e.Base} }
+
 // A Record is one fact about a run. Exactly one field besides At is set.
 type Record struct {
 	At time.Time `json:"at"`
 
-	Input     flow.Input `json:"input,omitempty"`
-	Claim     *Claim     `json:"claim,omitempty"`
-	Release   bool       `json:"release,omitempty"`
-	Denial    *Denial    `json:"denial,omitempty"`
-	CallStart *CallStart `json:"call_start,omitempty"`
-	CallEnd   *CallEnd   `json:"call_end,omitempty"`
-	ToolStart *ToolStart `json:"tool_start,omitempty"`
-	ToolEnd   *ToolEnd   `json:"tool_end,omitempty"`
-	End       *End       `json:"end,omitempty"`
+	Input      flow.Input     `json:"input,omitempty"`
+	Claim      *Claim         `json:"claim,omitempty"`
+	Release    bool           `json:"release,omitempty"`
+	Denial     *Denial        `json:"denial,omitempty"`
+	CallStart  *CallStart     `json:"call_start,omitempty"`
+	CallEnd    *CallEnd       `json:"call_end,omitempty"`
+	ToolStart  *ToolStart     `json:"tool_start,omitempty"`
+	ToolEnd    *ToolEnd       `json:"tool_end,omitempty"`
+	Park       *Wait          `json:"park,omitempty"`
+	Approval   *Approval      `json:"approval,omitempty"`
+	Decision   *flow.Decision `json:"decision,omitempty"`
+	Finding    *Finding       `json:"finding,omitempty"`
+	Steer      *Steer         `json:"steer,omitempty"`
+	Compaction *Compaction    `json:"compaction,omitempty"`
+	// Workspace names the new state of the session's files.
+	Workspace *string `json:"workspace,omitempty"`
+	// Stop says that the run will end for this reason, after its grace turn.
+	Stop *flow.TerminateReason `json:"stop,omitempty"`
+	End  *End                  `json:"end,omitempty"`
 }
 
 // A Claim says that a worker has taken the run up.
 type Claim struct {
 	Worker string `json:"worker"`
+	// Worked is how long earlier workers had the run.
+	Worked time.Duration `json:"worked,omitempty"`
 }
 
-// A Denial is a model call that the gate did not let through.
-type Denial struct {
-	Call   flow.Call         `json:"call"`
-	Reason flow.DenialReason `json:"reason"`
-	// Error is the violation, if that is the reason.
-	Error *flow.Error `json:"error"`
+// A Wait is what a parked run needs in order to go on: a decision on any of the approvals, the
+// outcomes of all the children, or the time to come.
+type Wait struct {
+	For       flow.WaitKind `json:"for"`
+	Approvals []string      `json:"approvals,omitempty"`
+	Children  []string      `json:"children,omitempty"`
+	Until     time.Time     `json:"until,omitempty"`
 }
 
-// A CallStart is stored before a model is called.
-type CallStart struct {
-	Call          flow.Call `json:"call"`
-	ContextWindow int       `json:"context_window"`
-	// Estimate is of the prompt. It stands for the call's usage if the call is lost.
-	Estimate flow.Spend `json:"estimate"`
+// A Steer is the harness's answer to the model's latest reply.
+type Steer struct {
+	Kind flow.SteerKind `json:"kind"`
+	// Text is what the model is told: as the result of each of the reply's tool calls, which are not
+	// run, or in a message if it has none.
+	Text string `json:"text"`
 }
 
-// A CallEnd closes the latest [CallStart].
-type CallEnd struct {
-	Outcome flow.CallOutcome `json:"outcome"`
-	Spend   flow.Spend       `json:"spend"`
-	// Result is the reply of a completed call, and Fault is why a call had an error.
-	Result *runtimes.Result `json:"result,omitempty"`
-	Fault  *Fault           `json:"fault,omitempty"`
-	// Partial is the text that listeners had seen when the run was cancelled.
-	Partial string `json:"partial,omitempty"`
-	// Breached means that the provider wrote more than the limit that it was sent.
-	Breached bool `json:"breached,omitempty"`
-	// Sent is the call as its bytes described it, if that was not as it had started.
-	Sent *flow.Call `json:"sent,omitempty"`
+// A Compaction replaces what the model is shown of a session. It holds all that later runs need of
+// the records before it, so that they need not read those.
+type Compaction struct {
+	Messages []runtimes.Message `json:"messages"`
+	// Input bounds the run's input among them.
+	Input Span `json:"input"`
+	// Tokens is their size, by estimate.
+	Tokens    int    `json:"tokens"`
+	Excerpts  bool   `json:"excerpts,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
 }
 
-// A Fault is why a model call failed, and what could be done about it.
-type Fault struct {
-	Error flow.Error `json:"error"`
-	// Again means that the same model is worth another try, after RetryAfter. Elsewhere means that
-	// another model is.
-	Again      bool          `json:"again"`
-	RetryAfter time.Duration `json:"retry_after"`
-	Elsewhere  bool          `json:"elsewhere"`
-}
-
-// A ToolStart is stored before the next of a reply's tool calls runs.
-type ToolStart struct {
-	ID string `json:"id"`
-	// Effect means that the call may change something.
-	Effect bool `json:"effect"`
-	// Repeatable means that running the call a second time does no harm.
-	Repeatable bool `json:"repeatable"`
-}
-
-// A ToolEnd is the result of a tool call.
-type ToolEnd struct {
-	ID string `json:"id"`
-	// Text is what the model is told: the result or, if Failed, the error.
-	Text   string           `json:"text"`
-	Images runtimes.Content `json:"images,omitempty"`
-	Failed bool             `json:"failed"`
-	// Unknown means that the call was interrupted and may have had its effect.
-	Unknown    bool  `json:"unknown"`
-	DurationMS int64 `json:"duration_ms"`
-}
-
-// UnknownOutcome returns the result of an interrupted call that must not be repeated blindly.
-func UnknownOutcome(id, cause string) *ToolEnd {
-	text := "outcome unknown: " + cause + ". It may or may not have taken effect, so check before calling it again."
-	return &ToolEnd{ID: id, Text: text, Failed: true, Unknown: true}
-}
-
-// NoResult returns the result of a call that had no effect and was not finished.
-func NoResult(id string) *ToolEnd {
-	return &ToolEnd{ID: id, Text: "no result: the run was interrupted before the tool had any effect", Failed: true}
+// A Span is the messages from Start up to End.
+type Span struct {
+	Start int `json:"start"`
+	End   int `json:"end"`
 }
 
 // An End decides a run's outcome.
@@ -130,6 +113,8 @@ type End struct {
 	Error  *flow.Error          `json:"error"`
 	// Text is an answer that no model gave. Without it, the answer is the model's last reply.
 	Text string `json:"text"`
+	// Output is the answer as the value that fits the run's output schema.
+	Output jsontext.Value `json:"output,omitempty"`
 }
 
 // Ending returns the end of a run that has nothing to add to its reason.

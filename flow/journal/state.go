@@ -10,58 +10,99 @@ import (
 
 // State is all that the journal says about one run. Only [State.Apply] and [State.Recall] change it.
 type State struct {
-	Run *flow.Run
+	Run          *flow.Run
+	Conversation Conversation
+	// Workspace names the state of the session's files. WorkspaceSaved means that this run stored it.
+	Workspace      string
+	WorkspaceSaved bool
 
-	// Holder is the worker that has claimed the run and not released it.
+	// Holder is the worker that has claimed the run and not released it. Wait is set while it is parked.
 	Holder string
-	// Attempts counts the claims on the run.
+	Wait   *Wait
+	// Attempts counts the claims on the run, except those that follow a wait.
 	Attempts int
 	// Crashes counts the workers that were lost since the run last made progress.
 	Crashes int
-	// Setbacks are the model calls that failed or were denied since one last completed.
-	Setbacks []Setback
-	// Reply is the model's latest whole reply in this run, and Iterations how many there were.
-	Reply      *runtimes.Result
-	Iterations int
+	// Worked is how long workers have had the run, up to its latest record.
+	Worked time.Duration
+	// Spent is what counts against the run's budget: estimates too, and its subagents.
+	Spent flow.Budget
+
 	// Call is the model call under way.
 	Call *CallStart
-	// Pending are the latest reply's tool calls that have no result yet, and Tool is set if the
-	// first of them has started.
-	Pending []runtimes.ToolCall
-	Tool    *ToolStart
+	// Setbacks are the tries at the next reply that failed or were denied.
+	Setbacks []Setback
+	// Overflows counts the tries at it that were too long. Overflow is the last, until a compaction follows.
+	Overflows int
+	Overflow  *Setback
+	// Summary is what a model wrote for the next compaction, and SummarySetbacks the tries that failed.
+	Summary         *string
+	SummarySetbacks []Setback
+
+	// Reply is the model's latest in this run. Iterations counts those that had something in them,
+	// where a reply and its continuations are one.
+	Reply      *Reply
+	Iterations int
+	Streaks    Streaks
+	// Batch are the latest reply's tool calls, except for those HandedBack to the caller.
+	Batch      []*ToolCall
+	HandedBack []runtimes.ToolCall
+	// Recent are the latest tool calls, with each reply's duplicates counted once.
+	Recent []CallKey
+
+	// Stopping is why the run is about to end, and Graced means that it has had its grace turn.
+	Stopping *flow.TerminateReason
+	Graced   bool
 	// End is set once the run has ended.
 	End *End
 
-	conversation conversation
-	ledger       []flow.LedgerEntry
-	events       int
-	began        time.Time
-	cost         flow.Cost
-	outcome      flow.Outcome
+	byID     map[string]*ToolCall
+	pending  int
+	reusable map[CallKey]*ToolEnd
+	ledger   []flow.LedgerEntry
+	events   int
+	// latest is the time of the latest record.
+	began, latest time.Time
+	cost          flow.Cost
+	outcome       flow.Outcome
 }
 
 // NewState returns the state of a run that has not begun.
-func NewState(run *flow.Run) *State { return &State{Run: run} }
+func NewState(run *flow.Run) *State {
+	s := &State{Run: run}
+	if run.Parent != nil {
+		s.Workspace = run.Parent.Workspace
+	}
+	return s
+}
 
-// Begun reports whether the run's input is in the journal.
+// Begun reports whether the run has a record in the journal.
 func (s *State) Begun() bool { return !s.began.IsZero() }
 
-// Messages returns the session's conversation so far. The caller must not change it.
-func (s *State) Messages() []runtimes.Message { return s.conversation.messages }
+// Messages returns what the model is shown of the session. The caller must not change it.
+func (s *State) Messages() []runtimes.Message { return s.Conversation.Messages }
 
 // RequestID returns the id of the latest model call.
 func (s *State) RequestID() string { return s.Run.ID() + "-" + strconv.Itoa(len(s.ledger)) }
 
-// IdempotencyKey returns the key of the first pending tool call, which is the same on every worker.
-func (s *State) IdempotencyKey() string {
-	return s.Run.Tenant + ":" + s.Run.ID() + ":" + strconv.Itoa(len(s.outcome.ToolTimeline)+1)
-}
-
 // Recall folds in a record of an earlier run in the session.
-func (s *State) Recall(r *Record) { s.conversation.apply(r) }
+func (s *State) Recall(r *Record) {
+	s.Conversation.apply(r)
+	if r.Workspace != nil {
+		s.Workspace = *r.Workspace
+	} else if r.Compaction != nil {
+		s.Workspace = r.Compaction.Workspace
+	}
+}
 
 // Apply folds in a record of this run, and appends the events that it stands for.
 func (s *State) Apply(r *Record, events []flow.Event) []flow.Event {
+	if s.Recall(r); s.Holder != "" {
+		s.Worked += max(0, r.At.Sub(s.latest))
+	}
+	if s.latest = r.At; s.began.IsZero() {
+		s.began = r.At
+	}
 	first := len(events)
 	events = s.fold(r, events)
 	for i := first; i < len(events); i++ {
@@ -72,29 +113,42 @@ func (s *State) Apply(r *Record, events []flow.Event) []flow.Event {
 }
 
 func (s *State) fold(r *Record, events []flow.Event) []flow.Event {
-	s.conversation.apply(r)
 	switch {
-	case r.Input != nil:
-		s.began = r.At
 	case r.Claim != nil:
 		return append(events, s.claimed(r.Claim))
 	case r.Release:
 		s.Holder = ""
+	case r.Park != nil:
+		s.Holder, s.Wait = "", r.Park
+		return append(events, flow.Event{Type: flow.EventWaiting, WaitingFor: r.Park.For, Until: r.Park.Until.UTC()})
 	case r.Denial != nil:
 		return append(events, s.denied(r.Denial, r.At))
 	case r.CallStart != nil:
 		return append(events, s.callStarted(r.CallStart, r.At))
 	case r.CallEnd != nil:
 		return s.callEnded(r.CallEnd, r.At, events)
+	case r.Steer != nil:
+		return append(events, s.steered(r.Steer))
+	case r.Finding != nil:
+		return append(events, r.Finding.event())
+	case r.Approval != nil:
+		return append(events, s.approvalAsked(r.Approval))
+	case r.Decision != nil:
+		return append(events, s.approvalDecided(r.Decision))
 	case r.ToolStart != nil:
 		return append(events, s.toolStarted(r.ToolStart))
 	case r.ToolEnd != nil:
-		return append(events, s.toolEnded(r.ToolEnd))
+		return s.toolEnded(r.ToolEnd, events)
+	case r.Workspace != nil:
+		s.WorkspaceSaved = true
+	case r.Compaction != nil:
+		s.Summary, s.SummarySetbacks, s.Overflow, s.reusable = nil, nil, nil, nil
+		return append(events, flow.Event{Type: flow.EventCompacted, ContextTokens: r.Compaction.Tokens})
+	case r.Stop != nil:
+		s.Stopping = r.Stop
 	case r.End != nil:
-		s.End, s.Holder = r.End, ""
-		if s.Begun() {
-			s.outcome.DurationMS = max(0, r.At.Sub(s.began).Milliseconds())
-		}
+		s.End, s.Holder, s.Wait = r.End, "", nil
+		s.outcome.DurationMS = max(0, r.At.Sub(s.began).Milliseconds())
 	}
 	return events
 }
@@ -103,38 +157,11 @@ func (s *State) claimed(claim *Claim) flow.Event {
 	if s.Holder != "" {
 		s.Crashes++
 	}
-	s.Holder = claim.Worker
-	s.Attempts++
-	return flow.Event{Type: flow.EventStarted, Worker: claim.Worker, Attempt: s.Attempts}
-}
-
-// Interrupted returns the records that close what the run's last worker left open and that cannot
-// simply be done again.
-func (s *State) Interrupted() []Record {
-	switch {
-	case s.Call != nil:
-		return []Record{{CallEnd: s.lostCall()}}
-	case s.Tool != nil && !s.Tool.Repeatable:
-		return []Record{{ToolEnd: UnknownOutcome(s.Tool.ID, "the worker was lost while the tool ran")}}
+	event := flow.Event{Type: flow.EventResumed, Worker: claim.Worker}
+	if s.Wait == nil {
+		s.Attempts++
+		event.Type = flow.EventStarted
 	}
-	return nil
-}
-
-// Closing returns the records that end the run. Every tool call gets a result, since providers
-// refuse a conversation in which one has none.
-func (s *State) Closing(end End) []Record {
-	var records []Record
-	if s.Call != nil {
-		records = append(records, Record{CallEnd: s.lostCall()})
-	}
-	for i, call := range s.Pending {
-		result := NoResult(call.ID)
-		if i > 0 || s.Tool == nil {
-			records = append(records, Record{ToolStart: &ToolStart{ID: call.ID, Repeatable: true}})
-		} else if s.Tool.Effect {
-			result = UnknownOutcome(call.ID, "the run ended while the tool ran")
-		}
-		records = append(records, Record{ToolEnd: result})
-	}
-	return append(records, Record{End: &end})
+	s.Holder, s.Wait, s.Worked, event.Attempt = claim.Worker, nil, claim.Worked, s.Attempts
+	return event
 }

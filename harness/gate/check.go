@@ -24,6 +24,9 @@ func (g *Gate) newDispatch(p Pass) *dispatch {
 			req.MaxOutputTokens = min(cmp.Or(req.MaxOutputTokens, d.facts.SafeOutputTokens, c.MaxOutputTokens()), c.MaxOutputTokens())
 		}
 	}
+	if p.Ceiling > 0 {
+		req.MaxOutputTokens = min(cmp.Or(req.MaxOutputTokens, p.Ceiling), p.Ceiling)
+	}
 	level := contract.Level(req.ThinkLevel)
 	d.call = flow.Call{
 		Purpose:         d.Purpose,

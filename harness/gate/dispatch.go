@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/sourcegraph/conc/panics"
 
@@ -21,9 +24,11 @@ type dispatch struct {
 	facts    runtimes.ModelFacts
 	call     flow.Call
 
-	promptBytes int
-	requestID   string
-	meter       meter
+	// rationed means that the output limit is what the run's budget can pay for.
+	rationed  bool
+	screen    screen
+	requestID string
+	meter     meter
 	// refused is why the request's bytes were not let out. sent is what they were, if not as in call.
 	refused *flow.Error
 	sent    *flow.Call
@@ -32,6 +37,7 @@ type dispatch struct {
 // send makes a call that has passed and whose start is stored, and says how it ended.
 func (d *dispatch) send(ctx context.Context) *journal.CallEnd {
 	d.requestID, d.meter = d.Journal.State().RequestID(), meter{limit: d.call.MaxOutputTokens}
+	d.screen = newScreen(d.Guard)
 	ctx, span := d.Tracer.Chat(ctx, d.call.Provider, d.call.Model, d.call.MaxOutputTokens)
 	result, err := d.stream(ctx)
 	end := &journal.CallEnd{Outcome: flow.CallError, Sent: d.sent, Spend: d.estimate(d.meter.bytes)}
@@ -45,8 +51,8 @@ func (d *dispatch) send(ctx context.Context) *journal.CallEnd {
 		return end
 	case ctx.Err() != nil:
 		end.Outcome = flow.CallAborted
-		if errors.Is(context.Cause(ctx), ErrCancelled) { // no other attempt will replace what the user has seen
-			_, end.Partial = d.Listener.Partial()
+		if _, text := d.Listener.Partial(); final(context.Cause(ctx)) && strings.TrimSpace(text) != "" {
+			end.Partial = text // no other attempt will replace what the user has seen
 		}
 		span.End(string(runtimes.Aborted))
 		return end
@@ -63,19 +69,24 @@ func (d *dispatch) send(ctx context.Context) *journal.CallEnd {
 	return end
 }
 
+// final reports whether a run that is interrupted for this cause is at its end.
+func final(cause error) bool {
+	_, stopped := errors.AsType[*Stopped](cause)
+	return stopped || errors.Is(cause, ErrCancelled)
+}
+
 // stream calls a runtime that may be the embedding program's own, and so is trusted with little.
 func (d *dispatch) stream(ctx context.Context) (result *runtimes.Result, err error) {
 	ctx, cutOff := context.WithCancel(ctx)
 	defer cutOff()
 	d.Request.BeforeSend = func(payload runtimes.Payload) error { return d.beforeSend(ctx, payload) }
 	emit := func(delta runtimes.Delta) {
+		d.Progress()
 		// Some servers do not count reasoning against the limit. Only a contract insists on that.
 		if delta.Kind != runtimes.DeltaReasoning || len(d.gate.contracts) > 0 {
 			delta.Text = d.meter.admit(delta.Text)
 		}
-		if delta.Text != "" && delta.Kind != runtimes.DeltaToolCall {
-			d.Listener.Stream(d.requestID, delta)
-		}
+		d.show(d.screen.write(delta))
 		if d.meter.overrun {
 			cutOff()
 		}
@@ -88,6 +99,12 @@ func (d *dispatch) stream(ctx context.Context) (result *runtimes.Result, err err
 		return nil, fmt.Errorf("the runtime of %s returned neither a reply nor an error", d.Model)
 	}
 	return result, err
+}
+
+func (d *dispatch) show(delta runtimes.Delta) {
+	if delta.Text != "" && delta.Kind != runtimes.DeltaToolCall && d.Purpose != flow.PurposeSummary {
+		d.Listener.Stream(d.requestID, delta)
+	}
 }
 
 // complete fills in the end of a call that gave a reply, or that was cut off and gives what it had.
@@ -112,8 +129,26 @@ func (d *dispatch) complete(end *journal.CallEnd, result *runtimes.Result) {
 		end.Spend = d.estimate(max(d.meter.bytes, size(&reply.Message)))
 	}
 	if reply.CostUSD != nil {
-		end.Spend.Cost = flow.Cost{USD: *reply.CostUSD, Status: flow.CostComplete}
+		end.Spend.Cost, end.Spend.Surcharge = flow.Cost{USD: *reply.CostUSD, Status: flow.CostComplete}, 0
 	}
+
+	reply.Message.ToolCalls = identified(reply.Message.ToolCalls)
+	if end.Aside = d.Purpose == flow.PurposeSummary; end.Aside || d.Purpose == flow.PurposeGrace {
+		reply.Message.ToolCalls = nil // it was told to call none, and there is no turn left to run them in
+	}
+	end.Findings = d.screen.review(&reply, d.show)
+}
+
+// identified returns a copy of the calls in which each has an id of its own. The journal goes by those.
+func identified(calls []runtimes.ToolCall) []runtimes.ToolCall {
+	calls, taken := slices.Clone(calls), map[string]bool{"": true}
+	for i := range calls {
+		for taken[calls[i].ID] {
+			calls[i].ID += "_" + strconv.Itoa(i)
+		}
+		taken[calls[i].ID] = true
+	}
+	return calls
 }
 
 // fault says what a failure leaves worth trying. A request that one model calls bad is not shown

@@ -14,12 +14,22 @@ import (
 	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
+	"github.com/flowfleet/flowfleet/harness/guard"
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
 
 // ErrCancelled is the cause of a run's context when the run is cancelled.
 var ErrCancelled = errors.New("the run was cancelled")
+
+// Stopped is the error, or the cause of a context, with which a limit ends a run.
+type Stopped struct{ Reason flow.TerminateReason }
+
+// Error names the limit.
+func (s *Stopped) Error() string { return "the run was stopped: " + string(s.Reason.Kind) }
+
+// Stop returns the error for a limit that has nothing to add to its kind.
+func Stop(kind flow.ReasonKind) *Stopped { return &Stopped{flow.TerminateReason{Kind: kind}} }
 
 // A Journal is the durable record of one run.
 type Journal interface {
@@ -46,6 +56,7 @@ type Observer func(ctx context.Context, requestID string, payload runtimes.Paylo
 // A Gate leads to a worker's providers, under some contracts.
 type Gate struct {
 	providers map[string]runtimes.Provider
+	breakers  map[string]*Breaker
 	observe   Observer
 	contracts []*contract.Contract
 	hashes    []string
@@ -53,7 +64,11 @@ type Gate struct {
 
 // New returns a gate with no contract. observe may be nil.
 func New(providers map[string]runtimes.Provider, observe Observer) *Gate {
-	return &Gate{providers: maps.Clone(providers), observe: observe}
+	g := &Gate{providers: maps.Clone(providers), breakers: map[string]*Breaker{}, observe: observe}
+	for name := range providers {
+		g.breakers[name] = new(Breaker)
+	}
+	return g
 }
 
 // With returns a gate that enforces the policies as well as those of g. It copies them, so later
@@ -75,6 +90,14 @@ func (g *Gate) With(policies ...contract.Policy) (*Gate, error) {
 func (g *Gate) Facts(model runtimes.ModelRef) (facts runtimes.ModelFacts, served bool) {
 	provider := g.providers[model.Provider]
 	return provider.Facts(model.Model), provider.Runtime != nil
+}
+
+// Breaker returns what this worker's runs have seen of a provider's health.
+func (g *Gate) Breaker(provider string) *Breaker {
+	if breaker := g.breakers[provider]; breaker != nil {
+		return breaker
+	}
+	return new(Breaker)
 }
 
 // Capabilities returns what a provider's runtime declares, or nothing if this worker lacks it.
@@ -103,6 +126,14 @@ type Pass struct {
 	Sees bool
 	// Request needs no model and no hook. If it has no output limit, it gets the largest allowed.
 	Request runtimes.Request
+	// Ceiling, if not zero, lowers the output limit to at most this.
+	Ceiling int
+	// PromptTokens is the request's size, by estimate.
+	PromptTokens int
+	// Guard screens the reply before any of it is streamed or stored.
+	Guard *guard.Guard
+	// Progress is called whenever the provider shows a sign of life.
+	Progress func()
 }
 
 // Call makes at most one provider request. What came of it, be that a reply, a failure or a denial,
@@ -122,15 +153,20 @@ func (g *Gate) Call(ctx context.Context, p Pass) error {
 		return flow.Errorf(flow.CodeUnknownProvider, "the worker has no provider %q; it has: %s", p.Model.Provider, known)
 	}
 
-	d.promptBytes = promptSize(&d.Request)
+	if denial, err := d.ration(); denial != nil {
+		p.Journal.Add(journal.Record{Denial: denial})
+		return err
+	}
+
 	// The start is stored before the runtime sees the request, or reads a key.
-	start := &journal.CallStart{Call: d.call, ContextWindow: d.facts.ContextWindow, Estimate: d.estimate(0)}
+	start := &journal.CallStart{Call: d.call, ContextWindow: d.facts.ContextWindow, Rationed: d.rationed, Estimate: d.estimate(0)}
 	p.Journal.Add(journal.Record{CallStart: start})
 	if err := p.Journal.Commit(ctx); err != nil {
 		return err
 	}
 	end := d.send(ctx)
 	p.Journal.Add(journal.Record{CallEnd: end})
+	g.breakers[p.Model.Provider].observe(end)
 	if end.Outcome == flow.CallAborted {
 		return context.Cause(ctx)
 	}

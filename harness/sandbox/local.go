@@ -51,6 +51,9 @@ func (l local) FS() fs.FS    { return rootFS(l) }
 func (l local) Dir() string  { return l.root.Name() }
 func (l local) Close() error { return l.root.Close() }
 
+func (local) Resolve(string) string                { return "." }
+func (local) Save(context.Context) (string, error) { return "", nil }
+
 // rootFS is [os.Root.FS], except that opening a FIFO does not wait for a writer.
 type rootFS struct{ root *os.Root }
 

@@ -13,6 +13,11 @@ type Sandbox interface {
 	FS() fs.FS
 	// Dir returns the workspace's directory on this machine, or "" if it has none.
 	Dir() string
+	// Resolve returns the workspace's one name for a path, or "." if it cannot tell.
+	Resolve(path string) string
+	// Save stores the files where any worker can restore them, and names that state. It returns ""
+	// if the sandbox stores nothing.
+	Save(ctx context.Context) (state string, err error)
 	// Close releases the sandbox and leaves its files as they are.
 	Close() error
 }
@@ -44,3 +49,6 @@ type virtual struct{ files fs.FS }
 func (v virtual) FS() fs.FS  { return v.files }
 func (virtual) Dir() string  { return "" }
 func (virtual) Close() error { return nil }
+
+func (virtual) Resolve(string) string                { return "." }
+func (virtual) Save(context.Context) (string, error) { return "", nil }

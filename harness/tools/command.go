@@ -113,11 +113,29 @@ func (cfg CommandConfig) run(ctx context.Context, call Call) (string, error) {
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return stdout.String(), nil
 	}
-	said := cmp.Or(strings.TrimSpace(stderr.String()), abridge(strings.TrimSpace(stdout.String()), maxFailureBytes))
-	if said == "" {
-		return "", err
+	exit := &ExitError{
+		Status: cmd.ProcessState.ExitCode(), err: err,
+		Stdout: cfg.redact(abridge(strings.TrimSpace(stdout.String()), maxFailureBytes)),
+		Stderr: cfg.redact(strings.TrimSpace(stderr.String())),
 	}
-	return "", fmt.Errorf("%w: %s", err, cfg.redact(said))
+	return "", exit
+}
+
+// An ExitError is a program that ended with a status other than zero, and some of what it wrote.
+type ExitError struct {
+	// Status is -1 if a signal ended it.
+	Status         int
+	Stdout, Stderr string
+
+	err error
+}
+
+// Error returns the status and the program's complaint.
+func (e *ExitError) Error() string {
+	if said := cmp.Or(e.Stderr, e.Stdout); said != "" {
+		return e.err.Error() + ": " + said
+	}
+	return e.err.Error()
 }
 
 // redact takes the program's variables out of its complaint, since they may be keys. A short value

@@ -48,7 +48,7 @@ func (t *Tool) Invoke(ctx context.Context, call Call) (string, error) {
 	if call.Sandbox == nil {
 		call.Sandbox = sandbox.Empty()
 	}
-	call.Images = cmp.Or(call.Images, new(Images))
+	call.Images, call.Ledger = cmp.Or(call.Images, new(Images)), cmp.Or(call.Ledger, new(Ledger))
 	runCtx, cancel := context.WithTimeout(ctx, t.timeout())
 	defer cancel()
 	done := make(chan result, 1)

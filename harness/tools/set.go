@@ -2,6 +2,7 @@ package tools
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -60,3 +61,20 @@ var libraryWords = strings.NewReplacer("jsontext: ", "", "validating root: ", ""
 
 // reason returns a library's error as one short line.
 func reason(err error) string { return abridge(libraryWords.Replace(err.Error()), maxReasonBytes) }
+
+// With returns a set that has more tools. Each replaces any of the same name.
+func (s *Set) With(extra ...Tool) (*Set, error) {
+	all := slices.Clone(s.entries)
+	for _, tool := range extra {
+		e, err := newEntry(tool)
+		if err != nil {
+			return nil, fmt.Errorf("tool %q: %w", tool.Name, err)
+		}
+		if i, taken := all.find(tool.Name); taken {
+			all[i] = e
+		} else {
+			all = slices.Insert(all, i, e)
+		}
+	}
+	return &Set{all}, nil
+}

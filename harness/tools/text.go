@@ -6,9 +6,9 @@ import (
 )
 
 // MaxResultBytes is the most that [Tool.Invoke] returns, as a result or as an error's text.
-const MaxResultBytes = 256 << 10
+const MaxResultBytes = 32 << 20
 
-const clipNotice = "\n[cut here: a result may hold at most 256 KiB]"
+const clipNotice = "\n[cut here: a result may hold at most 32 MiB]"
 
 // clip makes text fit to store and send: valid UTF-8, of at most MaxResultBytes.
 func clip(text string) string {

@@ -21,6 +21,13 @@ type Tool struct {
 	// InputSchema is a JSON Schema of the type "object". Empty admits any object.
 	InputSchema jsontext.Value
 	Claim       Claim
+	// Paths, for the claim [Paths], returns the workspace paths that a call writes. With none, the
+	// call may change anything.
+	Paths func(args jsontext.Value) []string
+	// Reuse lets a result answer the same call in later turns, until a call with an effect.
+	Reuse bool
+	// Approval makes each call wait for a person's decision.
+	Approval bool
 	// Idempotent promises that a second call with the same idempotency key has no further effect.
 	Idempotent bool
 	// Timeout of zero means [DefaultTimeout].
@@ -66,24 +73,6 @@ type Call struct {
 	Sandbox sandbox.Sandbox
 	// Images takes the pictures that go with the result. [Tool.Invoke] never leaves it nil.
 	Images *Images
+	// Ledger takes what a sandbox granted and denied. [Tool.Invoke] never leaves it nil.
+	Ledger *Ledger
 }
-
-// Builtins returns the tools that every worker has. None of them changes anything.
-func Builtins() []Tool {
-	builtins := []Tool{
-		Func("note", "Write down a thought or an intermediate result. Returns the same text.", note),
-		Func("read_file", "Read a text file or an image in the workspace. A long file comes in pages.", readFile),
-		Func("list_dir", "List a directory in the workspace. The names of directories end in /.", listDir),
-		Func("grep", "Search the workspace's text files. Returns each matching line as path:line:text.", grep),
-	}
-	for i := range builtins {
-		builtins[i].Claim = Shared
-	}
-	return builtins
-}
-
-type noteArgs struct {
-	Text string `json:"text"`
-}
-
-func note(_ context.Context, _ Call, args noteArgs) (string, error) { return args.Text, nil }

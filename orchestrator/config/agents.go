@@ -11,6 +11,8 @@ import (
 	"github.com/flowfleet/flowfleet/runtimes"
 )
 
+var harnessTools = []string{"subagent", "read_result"}
+
 func newAgent(name string) flow.AgentDef {
 	return flow.AgentDef{ID: name, MaxIterations: flow.DefaultMaxIterations}
 }
@@ -26,7 +28,7 @@ func (c *Config) addAgent(name string, v value) error {
 			return file.errorf("an agent may have prompt or prompt_file, not both")
 		}
 	}
-	a := newAgent(name)
+	a, limits := newAgent(name), flow.Limits{}
 	err := v.decode(keys{
 		"model":             into(&a.Model, c.modelRef),
 		"models":            into(&a.Models, listOf(c.modelRef)),
@@ -37,7 +39,7 @@ func (c *Config) addAgent(name string, v value) error {
 		"prompt":            into(&a.Prompt, value.prose),
 		"prompt_file":       into(&a.Prompt, c.promptFile),
 		"tools":             into(&a.Tools, listOf(c.toolPattern)),
-		"deny_tools":        into(&a.DenyTools, listOf(c.deniedTool)),
+		"deny_tools":        into(&a.DenyTools, listOf(c.toolPattern)),
 		"temperature":       into(&a.Sampling.Temperature, optional(upTo(2))),
 		"top_p":             into(&a.Sampling.TopP, optional(upTo(1))),
 		"stop":              into(&a.Sampling.Stop, value.stop),
@@ -45,10 +47,33 @@ func (c *Config) addAgent(name string, v value) error {
 		"max_iterations":    into(&a.MaxIterations, value.limit),
 		"max_output_tokens": into(&a.MaxOutputTokens, value.limit),
 		"contract":          into(&a.Contract, c.contractFile),
-	}, "subagents", "timeout", "output_schema", "budget", "guardrails", "stop_hooks", "compaction", "tool_concurrency")
+
+		"description":   into(&a.Description, value.prose),
+		"subagents":     into(&a.Subagents, listOf(noting(&c.agentRefs))),
+		"output_schema": into(&a.OutputSchema, value.outputSchema),
+		"guardrails":    into(&a.Guardrails, value.guardrails),
+		"stop_hooks":    into(&a.StopHooks, c.stopHooks(name)),
+		"compaction":    into(&a.Compaction, c.compaction),
+		"budget":        into(&a.Budget, value.runBudget),
+
+		"timeout":                  into(&limits.Timeout, value.duration),
+		"turn_timeout":             into(&limits.TurnTimeout, value.duration),
+		"stall_timeout":            into(&limits.StallTimeout, value.duration),
+		"retry_for":                into(&limits.RetryFor, value.duration),
+		"approval_timeout":         into(&limits.ApprovalTimeout, value.duration),
+		"max_consecutive_failures": into(&limits.MaxFailures, value.limit),
+		"max_vetoes":               into(&limits.MaxVetoes, value.limit),
+		"max_repeats":              into(&limits.MaxRepeats, value.repeats),
+		"tool_concurrency":         into(&limits.ToolConcurrency, value.limit),
+	})
 	if err != nil {
 		return err
 	}
+	if limits != (flow.Limits{}) {
+		a.Limits = &limits
+	}
+	// The harness offers these by itself, so it is no mistake to list them.
+	a.Tools = slices.DeleteFunc(a.Tools, func(name string) bool { return slices.Contains(harnessTools, name) })
 	c.Registry.Agents[name] = a
 	c.agentPlaces = append(c.agentPlaces, reference{v.place, name})
 	return v.require("model")
@@ -80,18 +105,10 @@ func (c *Config) toolPattern(v value) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !strings.Contains(pattern, "*") {
+	if !strings.Contains(pattern, "*") && !slices.Contains(harnessTools, pattern) {
 		c.toolRefs = append(c.toolRefs, reference{v.place, pattern})
 	}
 	return pattern, v.wrap(flow.CheckName(strings.ReplaceAll(pattern, "*", "_")))
-}
-
-// deniedTool is toolPattern, except that it is no mistake to deny a tool that this version lacks.
-func (c *Config) deniedTool(v value) (string, error) {
-	if slices.Contains(unsupportedTools, v.text) {
-		return v.text, nil
-	}
-	return c.toolPattern(v)
 }
 
 // stop reads one stop sequence or a list of them.

@@ -8,6 +8,7 @@
 package config
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/flowfleet/flowfleet/flow"
@@ -25,6 +26,10 @@ type Config struct {
 
 	providers []provider
 	commands  []command
+	hooks     []hook
+	mcp       mcpSection
+	shell     shellSection
+	auth      authSection
 	// adjustments are the changes to built-in tools, by name.
 	adjustments map[string]toolSettings
 
@@ -63,14 +68,20 @@ func Load(path string, getenv func(string) (string, bool)) (*Config, error) {
 		"routing":   c.addRoutes,
 		"tools":     named(c.addTool),
 		"tenants":   named(c.addTenant),
-	}, "mcp", "gateway", "retention")
+		"mcp":       named(c.addMCP),
+		"shell":     c.readShell,
+		"auth":      c.readAuth,
+		"gateway":   c.readGateway,
+		"retention": c.readRetention,
+		"limits":    c.readLimits,
+	})
 	if err != nil {
 		return nil, err
 	}
 	if len(c.Registry.Tenants) == 0 {
 		c.Registry.Tenants[flow.DefaultTenant] = flow.Tenant{}
 	}
-	if err := c.checkRegistry(); err != nil {
+	if err := cmp.Or(c.checkRegistry(), c.checkAuth()); err != nil {
 		return nil, err
 	}
 	return c, nil

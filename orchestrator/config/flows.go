@@ -3,20 +3,26 @@ package config
 import "github.com/flowfleet/flowfleet/flow"
 
 var (
-	sessionStrategies = map[string]flow.SessionStrategy{"reuse": flow.SessionReuse, "fresh": flow.SessionFresh}
+	sessionStrategies = map[string]flow.SessionStrategy{"reuse": flow.SessionReuse, "fresh": flow.SessionFresh, "child": flow.SessionChild}
 	sandboxKinds      = map[string]flow.SandboxKind{"workspace": flow.SandboxWorkspace, "none": flow.SandboxNone}
 )
 
 func (c *Config) addFlow(name string, v value) error {
 	spec := flow.Spec{ID: name, Session: flow.SessionReuse, Sandbox: flow.SandboxWorkspace, Pool: flow.DefaultPool}
 	err := v.decode(keys{
-		"agent":   into(&spec.Agent, noting(&c.agentRefs)),
-		"session": into(&spec.Session, oneOf(sessionStrategies)),
-		"sandbox": into(&spec.Sandbox, oneOf(sandboxKinds)),
-		"pool":    into(&spec.Pool, value.name),
+		"agent":           into(&spec.Agent, noting(&c.agentRefs)),
+		"session":         into(&spec.Session, oneOf(sessionStrategies)),
+		"sandbox":         into(&spec.Sandbox, oneOf(sandboxKinds)),
+		"pool":            into(&spec.Pool, value.name),
+		"parent_session":  into(&spec.ParentSession, value.word),
+		"strict_model":    into(&spec.StrictModel, optional(c.modelRef)),
+		"preferred_model": into(&spec.PreferredModel, optional(c.modelRef)),
 	})
 	if err != nil {
 		return err
+	}
+	if preferred, ok := v.get("preferred_model"); ok && spec.StrictModel != nil {
+		return preferred.errorf("a flow may have strict_model or preferred_model, not both")
 	}
 	c.Registry.Flows[name] = spec
 	return v.require("agent")

@@ -37,8 +37,12 @@ func (c *Config) Tools() ([]tools.Tool, error) {
 	if err != nil {
 		return nil, err
 	}
+	builtins, err := c.builtins()
+	if err != nil {
+		return nil, err
+	}
 	var all []tools.Tool
-	for _, tool := range tools.Builtins() {
+	for _, tool := range builtins {
 		if slices.ContainsFunc(commands, func(cmd tools.CommandConfig) bool { return cmd.Name == tool.Name }) {
 			continue
 		}

@@ -13,7 +13,7 @@ func (c *Coordinator) audit(ctx context.Context, call *bus.Call, q flow.AuditQue
 	if err != nil {
 		return err
 	}
-	state, err := c.fold(ctx, run, nil, func(...flow.Event) bool { return true })
+	state, err := c.state(ctx, run)
 	if err != nil {
 		return err
 	}

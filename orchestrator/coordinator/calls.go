@@ -30,6 +30,13 @@ func (c *Coordinator) handlers(ctx context.Context) map[flow.Verb]func(*bus.Call
 		flow.VerbTranscript: handler(ctx, c, c.transcript),
 		flow.VerbAudit:      handler(ctx, c, c.audit),
 		flow.VerbWorkers:    handler(ctx, c, c.workers),
+		flow.VerbAgents:     handler(ctx, c, c.agents),
+		flow.VerbApprove:    handler(ctx, c, c.approve),
+		flow.VerbFiles:      handler(ctx, c, c.files),
+		flow.VerbUsage:      handler(ctx, c, c.usage),
+		flow.VerbDelete:     handler(ctx, c, c.delete),
+		flow.VerbBlobPut:    handler(ctx, c, c.blobPut),
+		flow.VerbBlobGet:    handler(ctx, c, c.blobGet),
 	}
 }
 
@@ -37,7 +44,7 @@ func (c *Coordinator) handlers(ctx context.Context) map[flow.Verb]func(*bus.Call
 func handler[Query any](ctx context.Context, c *Coordinator, answer func(context.Context, *bus.Call, Query) error) func(*bus.Call) {
 	return func(call *bus.Call) {
 		c.spawn(ctx, call, func() error {
-			if _, err := c.cfg.Registry.Tenant(call.Tenant); err != nil {
+			if _, err := c.registry().Tenant(call.Tenant); err != nil {
 				return err
 			}
 			var query Query

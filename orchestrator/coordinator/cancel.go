@@ -29,7 +29,7 @@ func (c *Coordinator) cancel(ctx context.Context, call *bus.Call, ref flow.RunRe
 		return err
 	}
 	if !status.Over() {
-		signal, err := c.store.Cancel(ctx, run)
+		signal, err := c.store.Cancel(ctx, run.Tenant, run.ID())
 		if err != nil {
 			return err
 		}
@@ -50,14 +50,19 @@ func (c *Coordinator) enforceCancel(ctx context.Context, run *flow.Run, signal u
 	return turn.Decide(ctx)
 }
 
-// runSignals sees each stored cancel through. A signal stays in its queue until its run has an
-// outcome, whichever worker or coordinator dies meanwhile.
+// runSignals sees each stored signal through, whichever worker or coordinator dies meanwhile. A cancel
+// stays in the queue until its run has an outcome, and any other until the run has been woken.
 func (c *Coordinator) runSignals(ctx context.Context) error {
 	return c.store.NewPuller(bus.SignalPool, signalSlots, func(signal *bus.Wakeup) bus.Disposition {
-		verdict := session.Held
+		verdict := session.Done
 		run, err := signal.Run(ctx)
-		if err == nil {
+		switch {
+		case flow.HasCode(err, flow.CodeUnknownRun): // it has been deleted, or is a subagent that never started
+			err = nil
+		case err == nil && signal.Cancels():
 			verdict, err = c.enforceCancel(ctx, run, signal.Seq, signal.Redelivered)
+		case err == nil:
+			err = c.sessions.Rouse(ctx, run.Tenant, run.ID(), run.Session)
 		}
 		switch {
 		case err == nil && verdict == session.Done:
@@ -65,7 +70,7 @@ func (c *Coordinator) runSignals(ctx context.Context) error {
 		case err == nil, ctx.Err() != nil:
 			return bus.Later
 		default:
-			c.log.Error("a cancel must wait for another try", telemetry.LogTenant, signal.Tenant, telemetry.LogRunID, signal.RunID, "error", err)
+			c.log.Error("a signal must wait for another try", telemetry.LogTenant, signal.Tenant, telemetry.LogRunID, signal.RunID, "error", err)
 			return bus.Leave
 		}
 	}).Run(ctx)

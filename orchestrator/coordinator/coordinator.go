@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,6 +45,8 @@ type Config struct {
 // A Coordinator serves the API.
 type Coordinator struct {
 	cfg     Config
+	latest  atomic.Pointer[flow.Registry]
+	storage storage
 	tracer  telemetry.Tracer
 	metrics *telemetry.Metrics
 	log     *slog.Logger
@@ -64,9 +64,6 @@ type Coordinator struct {
 
 // New returns a coordinator that has not connected yet.
 func New(cfg Config) (*Coordinator, error) {
-	if len(cfg.Registry.Tenants) == 0 {
-		cfg.Registry.Tenants = map[string]flow.Tenant{flow.DefaultTenant: {}}
-	}
 	if cfg.TracerProvider == nil {
 		cfg.TracerProvider = otel.GetTracerProvider()
 	}
@@ -77,10 +74,37 @@ func New(cfg Config) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Coordinator{
+	c := &Coordinator{
 		cfg: cfg, metrics: metrics, tracer: telemetry.NewTracer(cfg.TracerProvider),
 		log: cmp.Or(cfg.Log, slog.Default()), started: make(chan struct{}),
-	}, nil
+	}
+	c.latest.Store(withTenant(cfg.Registry))
+	return c, nil
+}
+
+func withTenant(registry flow.Registry) *flow.Registry {
+	if len(registry.Tenants) == 0 {
+		registry.Tenants = map[string]flow.Tenant{flow.DefaultTenant: {}}
+	}
+	return &registry
+}
+
+func (c *Coordinator) registry() *flow.Registry { return c.latest.Load() }
+
+// Reload resolves the requests that come from now on by another registry, or else changes nothing.
+// Runs that have been accepted keep their flows.
+func (c *Coordinator) Reload(ctx context.Context, registry flow.Registry) error {
+	select {
+	case <-c.started:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	next := withTenant(registry)
+	if err := c.store.CreateQueues(ctx, next.Tenants, next.Pools()); err != nil {
+		return err
+	}
+	c.latest.Store(next)
+	return nil
 }
 
 // Started returns a channel that is closed once the API is served.
@@ -107,8 +131,8 @@ func (c *Coordinator) Run(ctx context.Context) (err error) {
 func (c *Coordinator) open(ctx context.Context) (err error) {
 	c.store, err = bus.CreateStore(ctx, c.conn, bus.StoreConfig{
 		Replicas: c.cfg.Replicas,
-		Tenants:  slices.Sorted(maps.Keys(c.cfg.Registry.Tenants)),
-		Pools:    c.cfg.Registry.Pools(),
+		Tenants:  c.registry().Tenants,
+		Pools:    c.registry().Pools(),
 	})
 	if err != nil {
 		return err
@@ -139,9 +163,10 @@ func (c *Coordinator) serve(ctx context.Context) error {
 		return err
 	}
 	background.Go(awaitMonitor)
+	background.Go(func() { c.tend(ctx) })
 	signalled := make(chan error, 1)
 	background.Go(func() { signalled <- c.runSignals(ctx) })
-	stopService, err := c.conn.Serve(c.handlers(ctx))
+	stopService, err := c.conn.Serve(c.handlers(ctx), func() bool { return c.registry().Authenticated })
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,11 @@ func (c *Coordinator) events(ctx context.Context, call *bus.Call, q flow.EventsQ
 	return nil
 }
 
+// state folds a run's own records, which give all but its session's earlier conversation.
+func (c *Coordinator) state(ctx context.Context, run *flow.Run) (*journal.State, error) {
+	return c.fold(ctx, run, nil, func(...flow.Event) bool { return true })
+}
+
 // fold applies a run's records, for as long as each record's events are taken.
 func (c *Coordinator) fold(ctx context.Context, run *flow.Run, done *journal.Done, take func(...flow.Event) bool) (*journal.State, error) {
 	state, until := journal.NewState(run), uint64(bus.Latest)

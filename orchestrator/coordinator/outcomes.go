@@ -67,7 +67,7 @@ func (c *Coordinator) answer(ctx context.Context, call *bus.Call, q flow.AnswerQ
 	if q.After < 0 || len(flow.Clip(text, q.After)) != q.After {
 		return flow.Errorf(flow.CodeInvalidRequest, "after must be the offset of a character in the text")
 	}
-	bus.ReplyClipped(call, flow.AnswerPage{Text: text[q.After:], Next: len(text)})
+	bus.ReplyClipped(call, flow.AnswerPage{Text: text[q.After:], Next: len(text), Structured: len(done.Outcome.Output) > 0})
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/harness/guard"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
 
@@ -73,8 +74,11 @@ func (s *submission) parse() error {
 
 // admit routes the request, pins its flow and sends it to the store.
 func (c *Coordinator) admit(ctx context.Context, s *submission) error {
-	run, err := c.cfg.Registry.Resolve(s.call.Tenant, &s.request)
+	run, err := c.registry().Resolve(s.call.Tenant, &s.request)
 	if err != nil {
+		return err
+	}
+	if run.Blocked, err = guard.ScreenRequest(run.Agent.Guardrails, &run.Request); err != nil {
 		return err
 	}
 	run.Accepted, run.Trace, run.Msgpack = time.Now(), s.call.Trace, s.call.Encoding == codec.Msgpack
@@ -91,7 +95,7 @@ func (c *Coordinator) await(ctx context.Context, s *submission, refused error) (
 			return refused
 		}
 		earlier, err := c.store.Run(ctx, s.call.Tenant, s.request.RunID)
-		if err != nil || !earlier.Request.Same(&s.request) {
+		if err != nil || !asks(&s.request, earlier) {
 			return refused
 		}
 		s.run, s.duplicate = earlier, true
@@ -105,10 +109,20 @@ func (c *Coordinator) await(ctx context.Context, s *submission, refused error) (
 		return flow.Errorf(flow.CodeUnavailable, "run %s may or may not have been stored, so send it again with that run_id: %v", s.request.RunID, err)
 	case !s.duplicate:
 		c.metrics.Accepted(ctx, s.run.Tenant)
-	case !s.run.Request.Same(&s.request):
+	case !asks(&s.request, s.run):
 		return flow.Errorf(flow.CodeRunIDConflict, "run_id %q is taken by a different request", s.request.RunID)
 	}
+	if turn := c.sessions.Turn(s.run, 0, false); turn.MeetsBusy() {
+		_, _ = turn.Decide(ctx) // if this fails, the run's worker does it
+	}
 	return nil
+}
+
+// asks reports whether a request is the one that a run was made from, and stored as its guardrails left it.
+func asks(req *flow.Request, run *flow.Run) bool {
+	screened := *req
+	blocked, err := guard.ScreenRequest(run.Agent.Guardrails, &screened)
+	return err == nil && blocked == run.Blocked && run.Request.Same(&screened)
 }
 
 // refuseUnasked tells a caller with no reply subject, by way of the run's outcome subject, unless

@@ -5,6 +5,7 @@ import (
 
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
 )
 
 func (c *Coordinator) transcript(ctx context.Context, call *bus.Call, q flow.TranscriptQuery) error {
@@ -24,6 +25,7 @@ func (c *Coordinator) transcript(ctx context.Context, call *bus.Call, q flow.Tra
 	}
 
 	page, seen := bus.NewPage[flow.TranscriptMessage](call), 0
+	var transcriber journal.Transcriber
 	for entry, err := range c.store.Journal(ctx, bus.KeyOf(call.Tenant, q.Session), 0, bus.Latest) {
 		if err != nil {
 			return err
@@ -33,7 +35,7 @@ func (c *Coordinator) transcript(ctx context.Context, call *bus.Call, q flow.Tra
 		}
 		for _, record := range entry.Records {
 			incomplete := record.CallEnd != nil && record.CallEnd.Result == nil
-			for _, message := range record.AppendMessages(nil) {
+			for _, message := range transcriber.Append(nil, &record) {
 				if seen++; seen > q.After {
 					page.Add(flow.TranscriptMessage{RunID: entry.Run, Message: message, Incomplete: incomplete})
 				}

@@ -24,12 +24,25 @@ func (t *Turn) cancelOpen(ctx context.Context) error {
 // another run is open. Otherwise an empty entry moves the head on, and that claim fails its fence.
 func (t *Turn) cancelQueued(ctx context.Context) (*journal.State, error) {
 	if !t.head.Open {
-		fence := &journal.Entry{Run: t.head.Run, Place: t.head.Place}
-		if err := t.sessions.Store.Append(ctx, t.key, t.head.Seq, fence); err != nil {
+		if err := t.sessions.Store.Append(ctx, t.key, t.head.Seq, t.head.Restated()); err != nil {
 			return nil, err
 		}
 	}
+	end := journal.Ending(flow.ReasonCancelled)
+	_, rejected, err := t.sessions.Store.Cancelled(ctx, t.Run.Tenant, t.Run.ID())
+	if rejected {
+		end = journal.Failure(flow.Errorf(flow.CodeSessionConflict, "the session was busy with an earlier run, and on_busy is reject"))
+	}
 	state := journal.NewState(t.Run)
-	state.Apply(&journal.Record{End: new(journal.Ending(flow.ReasonCancelled))}, nil)
-	return state, nil
+	state.Apply(&journal.Record{End: &end}, nil)
+	return state, err
+}
+
+// signalCancel stores a run's cancel, unless it has one. The queue of signals sees to the rest.
+func (s *Sessions) signalCancel(ctx context.Context, tenant, runID string) error {
+	cancelled, _, err := s.Store.Cancelled(ctx, tenant, runID)
+	if err == nil && !cancelled {
+		_, err = s.Store.Cancel(ctx, tenant, runID)
+	}
+	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/flowfleet/flowfleet/flow"
-	"github.com/flowfleet/flowfleet/flow/journal"
 )
 
 // skipsWorthSaving is how many inbox entries may be passed over again and again, before an append
@@ -42,7 +41,9 @@ func (t *Turn) next(ctx context.Context, waiting *flow.Run) (*flow.Run, error) {
 		}
 		if skips >= skipsWorthSaving {
 			// Whoever wins this fence leaves the journal right, so losing it does not matter.
-			_ = t.sessions.Store.Append(ctx, t.key, t.head.Seq, &journal.Entry{Run: t.head.Run, Place: passed})
+			mark := t.head.Restated()
+			mark.Place = passed
+			_ = t.sessions.Store.Append(ctx, t.key, t.head.Seq, mark)
 		}
 		return run, nil
 	}
@@ -75,9 +76,14 @@ func (t *Turn) unsettled(ctx context.Context, runID string) (*flow.Run, error) {
 	return run, nil
 }
 
-// passOn wakes the run whose turn comes after head. The inbox is read only after the end of the
+// passOn wakes the run's parent, if that was waiting for it, and the run whose turn comes after head. The inbox is read only after the end of the
 // last run is stored, so a submit that races with that end is seen here or finds the session free.
 func (t *Turn) passOn(ctx context.Context) error {
+	if parent := t.Run.Parent; parent != nil {
+		if err := t.sessions.Rouse(ctx, t.Run.Tenant, parent.RunID, t.Run.ParentSession); err != nil {
+			return err
+		}
+	}
 	if t.head.Open {
 		return nil
 	}

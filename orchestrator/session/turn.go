@@ -2,8 +2,8 @@
 // Workers and coordinators follow the same rules, from here.
 //
 // No run is ever lost because of one invariant: a wake-up is acknowledged only if its run is over,
-// or if the run waits behind another in its session, whose end will publish a new one. So the last
-// wake-up of a run that is not over always comes back.
+// or waits for something whose coming will publish a new one: the end of the run before it in its
+// session, a stored signal, or the outcome of a subagent. So a run that can go on always has a wake-up.
 package session
 
 import (
@@ -95,6 +95,11 @@ func (t *Turn) decide(ctx context.Context) (Verdict, error) {
 			return Held, err
 		}
 	}
+	if !open && !t.Cancelled && t.MeetsBusy() {
+		if err := t.meetBusy(ctx); err != nil {
+			return 0, err
+		}
+	}
 	switch {
 	case t.Cancelled && open:
 		return Done, t.cancelOpen(ctx)
@@ -103,17 +108,24 @@ func (t *Turn) decide(ctx context.Context) (Verdict, error) {
 	case !open && t.head.Open:
 		return Done, nil
 	}
+	return t.claimable(ctx, open)
+}
 
+// claimable decides about a run that no one holds, and before which no other is open.
+func (t *Turn) claimable(ctx context.Context, open bool) (_ Verdict, err error) {
 	// The signal is read after the head that a claim will be fenced on; see cancelQueued.
-	var err error
-	if t.Cancelled, err = t.sessions.Store.Cancelled(ctx, t.Run); err != nil {
+	if t.Cancelled, _, err = t.sessions.Store.Cancelled(ctx, t.Run.Tenant, t.Run.ID()); err != nil {
 		return 0, err
 	}
-	if t.Cancelled {
+	switch {
+	case t.Cancelled:
 		return 0, errLookAgain
-	}
-	if !open {
+	case !open:
 		if next, err := t.next(ctx, t.Run); err != nil || next != t.Run {
+			return Done, err
+		}
+	case t.head.Wait != nil:
+		if due, err := t.sessions.due(ctx, t.Run.Tenant, t.head); err != nil || !due {
 			return Done, err
 		}
 	}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,29 +20,10 @@ type Writer struct {
 	records []journal.Record
 	events  []flow.Event
 	err     error
+	// compacted is the latest entry with a compaction that this writer stored.
+	compacted uint64
 	// committed is the last entry that this writer stored.
 	committed atomic.Pointer[journal.Entry]
-}
-
-// Load folds the session's journal into the state of the turn's run.
-func (t *Turn) Load(ctx context.Context) (*journal.State, error) {
-	state := journal.NewState(t.Run)
-	for entry, err := range t.sessions.Store.Journal(ctx, t.key, 0, t.head.Seq) {
-		if err != nil {
-			return nil, err
-		}
-		for i := range entry.Records {
-			if entry.Run == t.Run.ID() {
-				state.Apply(&entry.Records[i], nil)
-			} else {
-				state.Recall(&entry.Records[i])
-			}
-		}
-		if state.End != nil {
-			break
-		}
-	}
-	return state, nil
 }
 
 // Writer returns the writer that goes on from a loaded state, and publishes each event once it is stored.
@@ -64,13 +46,29 @@ func (w *Writer) Add(records ...journal.Record) {
 
 // Commit stores what was added as one entry. Once it has failed, it always does.
 func (w *Writer) Commit(ctx context.Context) error {
-	if w.err != nil || len(w.records) == 0 {
+	if len(w.records) == 0 {
 		return w.err
 	}
-	t := w.turn
-	entry := &journal.Entry{Run: t.Run.ID(), Place: t.place, Open: w.state.End == nil, Holder: w.state.Holder, Wakeup: t.wakeup, Records: w.records}
+	return w.confirm(ctx)
+}
+
+// confirm commits even if nothing was added, which shows that the run is still this writer's.
+func (w *Writer) confirm(ctx context.Context) error {
+	if w.err != nil {
+		return w.err
+	}
+	t, s := w.turn, w.state
+	entry := &journal.Entry{
+		Run: t.Run.ID(), Place: t.place, Open: s.End == nil, Holder: s.Holder, Wakeup: t.wakeup, Wait: s.Wait, Base: t.head.Base, Records: w.records,
+	}
+	if s.Conversation.Answered { // until then, the end of the run could undo its compaction
+		entry.Base = max(entry.Base, w.compacted)
+	}
 	if w.err = t.sessions.Store.Append(context.WithoutCancel(ctx), t.key, t.head.Seq, entry); w.err != nil {
 		return w.err
+	}
+	if slices.ContainsFunc(w.records, func(r journal.Record) bool { return r.Compaction != nil }) {
+		w.compacted = entry.Seq
 	}
 	w.live.Publish(w.events)
 	entry.Records, w.records, w.events = nil, nil, w.events[:0]
@@ -98,6 +96,9 @@ func (w *Writer) Release(ctx context.Context) error {
 
 // Finish ends the run and settles it.
 func (w *Writer) Finish(ctx context.Context, end journal.End) error {
+	if err := w.stopChildren(ctx); err != nil {
+		return err
+	}
 	w.Add(w.state.Closing(end)...)
 	if err := w.Commit(ctx); err != nil {
 		return err

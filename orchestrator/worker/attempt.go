@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"reflect"
+	"slices"
+	"time"
 
 	"github.com/sourcegraph/conc/panics"
 
 	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/harness"
-	"github.com/flowfleet/flowfleet/harness/sandbox"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
@@ -23,6 +26,7 @@ const maxCrashes = 3
 // An attempt is this worker's part of a run, from its claim to its end or release.
 type attempt struct {
 	worker  *Worker
+	kit     *kit
 	run     *flow.Run
 	journal *session.Writer
 	live    *bus.Live
@@ -54,7 +58,9 @@ func (w *Worker) attempt(ctx context.Context, turn *session.Turn) error {
 	defer release()
 
 	log := w.log.With(telemetry.LogTenant, run.Tenant, telemetry.LogRunID, run.ID(), telemetry.LogTraceID, telemetry.TraceID(ctx))
-	a := &attempt{worker: w, run: run, journal: writer, live: live, log: log}
+	kit := w.takeKit()
+	defer kit.release()
+	a := &attempt{worker: w, kit: kit, run: run, journal: writer, live: live, log: log}
 	if err = a.claim(ctx); err == nil {
 		err = a.conclude(ctx)
 	}
@@ -76,15 +82,11 @@ func endSpan(span telemetry.Span, state *journal.State, err error) {
 func (a *attempt) claim(ctx context.Context) error {
 	state := a.journal.State()
 	resumed, lost := state.Begun(), state.Holder
-	if !resumed {
-		a.journal.Add(journal.Record{Input: a.run.Request.Input})
-	}
-	a.journal.Add(state.Interrupted()...)
-	a.journal.Add(journal.Record{Claim: &journal.Claim{Worker: a.worker.info.ID}})
+	a.journal.Add(state.Claiming(a.worker.info.ID)...)
 
 	// Our own code commits before it does anything, so a first claim can ride along with that. Any
 	// other is stored at once, so that it is counted even if this worker dies too.
-	if !resumed && !a.worker.foreign {
+	if !resumed && !a.kit.foreign {
 		return nil
 	}
 	if err := a.journal.Commit(ctx); err != nil {
@@ -97,45 +99,37 @@ func (a *attempt) claim(ctx context.Context) error {
 	return nil
 }
 
-// conclude executes the run, and turns whatever comes of it into the end of the run or its release. If
-// the journal has been lost, either fails with the reason.
+// conclude executes the run, and turns whatever comes of it into its end, its wait or its release. If
+// the journal has been lost, each fails with the reason.
 func (a *attempt) conclude(ctx context.Context) error {
 	var end journal.End
 	var err error
 	if panicked := panics.Try(func() { end, err = a.execute(ctx) }); panicked != nil {
-		a.log.Error("the harness panicked", "panic", panicked.Value, "stack", string(panicked.Stack))
-		err = errors.New("the harness panicked; the worker's log has the details")
+		a.log.Error("a run panicked", "panic", panicked.Value, "stack", string(panicked.Stack))
+		err = errors.New("the run panicked; the worker's log has the details")
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	switch {
-	case err == nil:
-		end.Reason.Kind = cmp.Or(end.Reason.Kind, flow.ReasonCompleted)
+	ctx = context.WithoutCancel(ctx)
+	switch parked, isParked := errors.AsType[*harness.Parked](err); {
+	case isParked:
+		return cmp.Or(a.journal.Park(ctx, parked.Wait), errParked)
 	case errors.Is(err, harness.ErrHandover), errors.Is(err, bus.ErrClosed):
 		return cmp.Or(a.journal.Release(ctx), err)
-	case errors.Is(err, harness.ErrCancelled):
-		end = journal.Ending(flow.ReasonCancelled)
-	default:
-		end = journal.Failure(flow.AsError(err, flow.CodeInternal))
+	case err != nil:
+		end = harness.Ending(err)
 	}
 	return a.journal.Finish(ctx, end)
 }
 
-// execute gathers what the run needs from this worker, and gives it to the harness.
+// execute takes the last two steps of a dispatch, after the five of [flow.Registry.Resolve].
 func (a *attempt) execute(ctx context.Context) (journal.End, error) {
 	w, run := a.worker, a.run
 	if crashes := a.journal.State().Crashes; crashes >= maxCrashes {
 		return journal.End{}, flow.Errorf(flow.CodeWorkerCrashed, "%d workers in a row were lost on this run, with no progress between them", crashes)
 	}
-	guarded, err := w.gate.With(run.Contracts...)
-	if err != nil {
-		return journal.End{}, err
-	}
-	toolset, err := w.catalog.Select(run.Agent.Tools, run.Agent.DenyTools)
-	if err != nil {
-		return journal.End{}, flow.AsError(err, flow.CodeUnknownTool)
-	}
+	// 6. Open the sandbox.
 	box, err := a.openSandbox(ctx)
 	if err != nil {
 		return journal.End{}, flow.AsError(err, flow.CodeSandboxFailed)
@@ -145,15 +139,45 @@ func (a *attempt) execute(ctx context.Context) (journal.End, error) {
 			a.log.Warn("a sandbox did not close", "error", err)
 		}
 	}()
-	return w.cfg.Harness.Run(ctx, harness.NewRun(harness.Deps{
-		Journal: a.journal, Listener: a.live, Gate: guarded, Tools: toolset, Sandbox: box,
-		Handover: w.working.Done(), MaxTries: w.cfg.MaxTries, Tracer: w.tracer, Log: a.log,
-	}))
+
+	// 7. Run the harness.
+	guarded, err := a.kit.gate.With(run.Contracts...)
+	if err != nil {
+		return journal.End{}, err
+	}
+	toolset, err := a.kit.toolbox.open(ctx, w.sessions.Conn, run)
+	if err != nil {
+		return journal.End{}, flow.AsError(err, flow.CodeUnknownTool)
+	}
+	return harness.Drive(ctx, a.kit.harness, harness.Deps{
+		Journal: a.journal, Listener: a.live, Gate: guarded, Tools: toolset, Sandbox: box, StopHooks: a.kit.stopHooks,
+		Blobs: w.sessions.Store.Blobs(run.Tenant, run.Session), Approvals: a, Subagents: a,
+		Handover: w.working.Done(), Tracer: w.tracer, Log: a.log,
+	})
 }
 
-func (a *attempt) openSandbox(ctx context.Context) (sandbox.Sandbox, error) {
-	if a.run.Flow.Sandbox == flow.SandboxNone {
-		return sandbox.Empty(), nil
+// Decision returns the decision on one of the run's approvals, or nil.
+func (a *attempt) Decision(ctx context.Context, approvalID string, expires time.Time) (*flow.Decision, error) {
+	return a.worker.sessions.Decision(ctx, a.run, approvalID, expires)
+}
+
+// Start stores the run of a subagent. It may go to any worker, so this one's contract goes with it.
+func (a *attempt) Start(ctx context.Context, child *flow.Run) error {
+	if policy := a.kit.contract; policy != nil && !slices.ContainsFunc(child.Contracts, func(p contract.Policy) bool { return reflect.DeepEqual(p, *policy) }) {
+		child.Contracts = append(child.Contracts, *policy)
 	}
-	return a.worker.cfg.Sandbox(ctx, sandbox.Spec{Tenant: a.run.Tenant, Session: a.run.Session, Workspace: a.run.Request.Workspace})
+	stored, duplicate, err := a.worker.sessions.Store.Admit(ctx, child).Wait(ctx)
+	switch {
+	case err != nil:
+	case !duplicate:
+		a.worker.metrics.Accepted(ctx, child.Tenant)
+	case stored.ParentRunID() != a.run.ID():
+		err = flow.Errorf(flow.CodeRunIDConflict, "the id of a subagent, %s, is taken by another run", child.ID())
+	}
+	return err
+}
+
+// Outcome returns the outcome of a subagent, or nil.
+func (a *attempt) Outcome(ctx context.Context, runID string) (*journal.Done, error) {
+	return a.worker.sessions.Store.Done(ctx, a.run.Tenant, runID)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/harness/sandbox"
 	"github.com/flowfleet/flowfleet/harness/tools"
+	"github.com/flowfleet/flowfleet/harness/verify"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
 
@@ -37,12 +38,14 @@ type Config struct {
 	Providers map[string]runtimes.Provider
 	// Tools are all that the worker has. Include [tools.Builtins] to offer those.
 	Tools []tools.Tool
+	// Sources offer more, such as those of MCP servers.
+	Sources []tools.Source
 	// Contract, if set, must allow every model call, whatever the run's own contracts say.
 	Contract *contract.Policy
 	// ObservePayload, if set, is shown each request that is about to be sent.
 	ObservePayload gate.Observer
-	// MaxTries is how often in a row a model call may fail. It defaults to [harness.DefaultMaxTries].
-	MaxTries int
+	// StopHooks are those that agents may name.
+	StopHooks map[string]verify.Hook
 	// Workspaces gives, by tenant and name, the directories that requests may ask for.
 	Workspaces map[string]map[string]string
 	// Sandbox, if set, opens each run's workspace in place of that.
@@ -56,14 +59,8 @@ type Config struct {
 	MeterProvider  metric.MeterProvider
 }
 
-// A HarnessRunner drives a run, by calling its Think and Act, and says how it ends.
-//
-// After a takeover it is called again on another worker, so it must go by the run's state and not
-// by what it remembers. It should return the errors of Think and Act, which is how a cancel and a
-// handover take effect. Any other error, or a panic, fails the run.
-type HarnessRunner interface {
-	Run(ctx context.Context, run *harness.Run) (journal.End, error)
-}
+// A HarnessRunner drives a run, in place of [harness.Loop].
+type HarnessRunner = harness.Runner
 
 // HarnessFunc lets an ordinary function be a [HarnessRunner].
 type HarnessFunc func(ctx context.Context, run *harness.Run) (journal.End, error)
@@ -77,14 +74,7 @@ func (cfg *Config) complete() error {
 	cfg.URL = cmp.Or(cfg.URL, nats.DefaultURL)
 	cfg.Pool = cmp.Or(cfg.Pool, flow.DefaultPool)
 	cfg.Slots = cmp.Or(cfg.Slots, DefaultSlots)
-	cfg.MaxTries = cmp.Or(cfg.MaxTries, harness.DefaultMaxTries)
 	cfg.Log = cmp.Or(cfg.Log, slog.Default())
-	if cfg.Sandbox == nil {
-		cfg.Sandbox = sandbox.Local(cfg.Workspaces)
-	}
-	if cfg.Harness == nil {
-		cfg.Harness = harness.Loop{}
-	}
 	if cfg.TracerProvider == nil {
 		cfg.TracerProvider = otel.GetTracerProvider()
 	}

@@ -4,13 +4,16 @@ import (
 	"errors"
 
 	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/harness"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
 
-// errHeld means that the run is in good hands already.
-var errHeld = errors.New("a live worker has the run")
+var (
+	errHeld   = errors.New("a live worker has the run")
+	errParked = errors.New("the run is parked")
+)
 
 // handle is the one place that decides what becomes of a wake-up.
 func (w *Worker) handle(wakeup *bus.Wakeup) bus.Disposition {
@@ -30,11 +33,15 @@ func (w *Worker) handle(wakeup *bus.Wakeup) bus.Disposition {
 func (w *Worker) takeTurn(wakeup *bus.Wakeup) error {
 	ctx := w.aborted
 	run, err := wakeup.Run(ctx)
+	if flow.HasCode(err, flow.CodeUnknownRun) { // it has been deleted
+		return nil
+	}
 	if err != nil {
 		return err
 	}
+	// A subagent may have been cancelled before it was stored, so it always looks.
 	turn := w.sessions.Turn(run, wakeup.Seq, wakeup.Redelivered)
-	for decided := wakeup.First() && run.Founds(); ; decided = false {
+	for decided := wakeup.First() && run.Founds() && run.Parent == nil; ; decided = false {
 		if !decided {
 			switch verdict, err := turn.Decide(ctx); {
 			case err != nil, verdict == session.Done:
@@ -46,8 +53,9 @@ func (w *Worker) takeTurn(wakeup *bus.Wakeup) error {
 		if w.isStopping() {
 			return harness.ErrHandover
 		}
-		// A worker that is fenced knows only that the journal has moved on, so it looks again.
-		if err := w.attempt(ctx, turn); !errors.Is(err, bus.ErrFenced) {
+		// A worker that is fenced knows only that the journal has moved on, so it looks again. So does
+		// one that has parked the run, whose wait may be over already.
+		if err := w.attempt(ctx, turn); !errors.Is(err, bus.ErrFenced) && !errors.Is(err, errParked) {
 			return err
 		}
 	}

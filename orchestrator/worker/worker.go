@@ -14,14 +14,13 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/harness"
-	"github.com/flowfleet/flowfleet/harness/gate"
-	"github.com/flowfleet/flowfleet/harness/tools"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
@@ -33,14 +32,13 @@ const abortGrace = 3 * time.Second
 type Worker struct {
 	cfg     Config
 	info    flow.WorkerInfo
-	gate    *gate.Gate
-	catalog *tools.Catalog
 	tracer  telemetry.Tracer
 	metrics *telemetry.Metrics
 	log     *slog.Logger
 	held    heldRuns
-	// foreign means that the harness or the sandboxes are the embedding program's.
-	foreign bool
+
+	kitMu sync.Mutex
+	kit   *kit
 
 	// aborted ends, with the cause [harness.ErrHandover], at the second stage of a shutdown.
 	aborted context.Context
@@ -55,22 +53,16 @@ type Worker struct {
 
 // New checks the config and returns a worker that has not connected yet.
 func New(cfg Config) (*Worker, error) {
-	foreign := cfg.Harness != nil || cfg.Sandbox != nil
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
-	w := &Worker{cfg: cfg, foreign: foreign, info: identify(cfg), gate: gate.New(cfg.Providers, cfg.ObservePayload), tracer: telemetry.NewTracer(cfg.TracerProvider)}
+	w := &Worker{cfg: cfg, info: identify(cfg), tracer: telemetry.NewTracer(cfg.TracerProvider)}
 	w.log = cfg.Log.With(telemetry.LogWorker, w.info.ID)
 	var err error
-	if cfg.Contract != nil {
-		if w.gate, err = w.gate.With(*cfg.Contract); err != nil {
-			return nil, fmt.Errorf("the worker's contract: %w", err)
-		}
-	}
-	if w.catalog, err = tools.NewCatalog(cfg.Tools...); err != nil {
+	if w.metrics, err = telemetry.NewMetrics(cfg.MeterProvider); err != nil {
 		return nil, err
 	}
-	if w.metrics, err = telemetry.NewMetrics(cfg.MeterProvider); err != nil {
+	if w.kit, err = newKit(cfg); err != nil {
 		return nil, err
 	}
 	w.aborted, w.abort = context.WithCancelCause(context.Background())
@@ -97,6 +89,7 @@ func (w *Worker) Ready() bool {
 // takes no more runs, lets the step in hand of each finish, hands them over, and returns. It may be
 // called once.
 func (w *Worker) Run(ctx context.Context) error {
+	defer func() { w.swapKit(nil).release() }()
 	conn, err := bus.Connect(w.cfg.URL, w.log, w.cfg.NATSOptions...)
 	if err != nil {
 		return err

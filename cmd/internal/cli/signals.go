@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -27,4 +28,24 @@ func Interrupts(others ...os.Signal) (first, second context.Context) {
 		signal.Stop(signals)
 	}()
 	return first, second
+}
+
+// OnHangup calls reload for each SIGHUP until ctx ends, and logs how that went.
+func OnHangup(ctx context.Context, log *slog.Logger, reload func() error) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		for {
+			select {
+			case <-hangups:
+			case <-ctx.Done():
+				return
+			}
+			if err := reload(); err != nil {
+				log.Error("the config was not reloaded, and the old one stays in force", "error", err)
+			} else {
+				log.Info("reloaded the config")
+			}
+		}
+	}()
 }

@@ -3,20 +3,16 @@ package coordinate
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 	"github.com/nats-io/nats.go"
 
 	"github.com/flowfleet/flowfleet/bus/embedded"
 	"github.com/flowfleet/flowfleet/cmd/internal/cli"
-	"github.com/flowfleet/flowfleet/gateway"
 	"github.com/flowfleet/flowfleet/orchestrator/config"
 	"github.com/flowfleet/flowfleet/orchestrator/coordinator"
 	"github.com/flowfleet/flowfleet/telemetry/export"
@@ -25,7 +21,6 @@ import (
 const (
 	defaultListen = "127.0.0.1:4222"
 	defaultData   = ".fleet"
-	defaultHTTP   = "127.0.0.1:8420"
 )
 
 // Command is the coordinator's command line.
@@ -55,7 +50,7 @@ func (c *Command) Run(parsed *kong.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(file.CheckAgents(), c.CheckHTTP()); err != nil {
+	if err := cmp.Or(file.CheckAgents(), c.CheckHTTP(file)); err != nil {
 		return err
 	}
 	stop, _ := cli.Interrupts()
@@ -84,11 +79,26 @@ func (c *Command) Run(parsed *kong.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	closeHTTP, err := c.StartHTTP(stop, log, gateway.Config{Ready: co.Ready, Metrics: telemetry.Scrape})
+	web, err := c.StartHTTP(stop, HTTPConfig{File: file, URL: cfg.URL, NATSOptions: cfg.NATSOptions, Ready: co.Ready, Metrics: telemetry.Scrape, Log: log})
 	if err != nil {
 		return err
 	}
-	return errors.Join(co.Run(stop), closeHTTP())
+	cli.OnHangup(stop, log, func() error {
+		file, err := config.Load(c.Config, os.LookupEnv)
+		if err != nil {
+			return err
+		}
+		applyHTTP, err := web.Reload(file)
+		if err := cmp.Or(err, file.CheckAgents()); err != nil {
+			return err
+		}
+		if err := co.Reload(stop, file.Registry); err != nil {
+			return err
+		}
+		applyHTTP()
+		return nil
+	})
+	return errors.Join(co.Run(stop), web.Close())
 }
 
 // usesOutsideNATS lets --listen or --data beat a NATS_URL that was exported for the clients.
@@ -110,30 +120,4 @@ func (c *Command) usesOutsideNATS(parsed *kong.Context) (bool, error) {
 // Embedded returns the config of the embedded server.
 func (a Addresses) Embedded(log *slog.Logger) embedded.Config {
 	return embedded.Config{Listen: cmp.Or(a.Listen, defaultListen), Dir: cmp.Or(a.Data, defaultData), Log: log}
-}
-
-// CheckHTTP refuses an address beyond loopback, since the coordinator's HTTP has no authentication.
-func (a Addresses) CheckHTTP() error {
-	addr, err := net.ResolveTCPAddr("tcp", cmp.Or(a.HTTP, defaultHTTP))
-	if err != nil {
-		return fmt.Errorf("--http: %w", err)
-	}
-	if !addr.IP.IsLoopback() {
-		return fmt.Errorf("refusing to serve HTTP on %s: beyond loopback it needs authentication, which it lacks", a.HTTP)
-	}
-	return nil
-}
-
-// StartHTTP starts the HTTP server. A second coordinator on a host does without the default address.
-func (a Addresses) StartHTTP(ctx context.Context, log *slog.Logger, cfg gateway.Config) (stop func() error, err error) {
-	server, err := gateway.Start(ctx, cmp.Or(a.HTTP, defaultHTTP), cfg)
-	if a.HTTP == "" && errors.Is(err, syscall.EADDRINUSE) {
-		log.Warn("not serving HTTP, as its default address is taken; name another with --http", "address", defaultHTTP)
-		return func() error { return nil }, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	log.Info("serving HTTP", "address", server.Addr())
-	return server.Close, nil
 }

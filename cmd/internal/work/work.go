@@ -97,7 +97,20 @@ func (c *Command) Run() (err error) {
 	}
 	context.AfterFunc(stop, func() { cfg.Log.Info("stopping after the steps in hand; a second signal cuts them short") })
 	context.AfterFunc(abort, w.Abort)
+	cli.OnHangup(stop, cfg.Log, func() error { return c.reload(w) })
 	return w.Run(stop)
+}
+
+func (c *Command) reload(w *worker.Worker) error {
+	file, err := config.Load(c.Config, os.LookupEnv)
+	if err != nil {
+		return err
+	}
+	cfg, err := Configure(file, c.Contract)
+	if err != nil {
+		return err
+	}
+	return w.Reload(cfg)
 }
 
 // Configure returns a worker's half of a config file, with its policy.
@@ -116,6 +129,12 @@ func Configure(file *config.Config, flag Contract) (cfg worker.Config, err error
 		return cfg, err
 	}
 	cfg.Workspaces = file.Workspaces()
-	cfg.Tools, err = file.Tools()
+	if cfg.Tools, err = file.Tools(); err != nil {
+		return cfg, err
+	}
+	if cfg.StopHooks, err = file.StopHooks(); err != nil {
+		return cfg, err
+	}
+	cfg.Sources, err = file.Sources()
 	return cfg, err
 }

@@ -1,0 +1,85 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/flowfleet/flowfleet/bus/codec"
+	"github.com/flowfleet/flowfleet/flow"
+)
+
+// The names of a run's signals. That of a decision ends in its approval's id.
+const (
+	cancelSignal, timerSignal = "cancel", "timer"
+	decisionSignal            = "approval-"
+)
+
+// Cancels reports whether a wake-up from the queue of signals is a cancel.
+func (w *Wakeup) Cancels() bool { return token(w.message.subject, 4) == cancelSignal }
+
+// Cancel stores the signal that a run is to be cancelled, and returns its sequence. The run need not exist yet.
+func (s *Store) Cancel(ctx context.Context, tenant, runID string) (uint64, error) {
+	return s.put(ctx, &write{subject: signalSubject(tenant, runID, cancelSignal)})
+}
+
+// Reject is [Store.Cancel] for a run that must fail, because it found its session busy.
+func (s *Store) Reject(ctx context.Context, run *flow.Run) error {
+	_, err := s.put(ctx, &write{subject: signalSubject(run.Tenant, run.ID(), cancelSignal), data: []byte(flow.CodeSessionConflict)})
+	return err
+}
+
+// Cancelled reports whether a run has been signalled to cancel, and if that was by [Store.Reject].
+func (s *Store) Cancelled(ctx context.Context, tenant, runID string) (cancelled, rejected bool, err error) {
+	m, err := s.last(ctx, signalSubject(tenant, runID, cancelSignal))
+	return m != nil, m != nil && string(m.data) == string(flow.CodeSessionConflict), err
+}
+
+// Decide stores a decision on an approval with a valid id, unless there is one. It returns the one that stands.
+func (s *Store) Decide(ctx context.Context, tenant string, decision flow.Decision) (*flow.Decision, error) {
+	subject := signalSubject(tenant, decision.RunID, decisionSignal+decision.ApprovalID)
+	data, err := codec.Pack(decision)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.put(ctx, &write{subject: subject, data: data, fence: subject}); !errors.Is(err, ErrFenced) {
+		return &decision, err
+	}
+	earlier, err := s.Decision(ctx, tenant, decision.RunID, decision.ApprovalID)
+	if earlier == nil {
+		return nil, errors.Join(err, ErrFenced)
+	}
+	earlier.Duplicate = true
+	return earlier, err
+}
+
+// Decision reads the decision on an approval with a valid id, or nil if there is none.
+func (s *Store) Decision(ctx context.Context, tenant, runID, approvalID string) (*flow.Decision, error) {
+	m, err := s.last(ctx, signalSubject(tenant, runID, decisionSignal+approvalID))
+	if m == nil {
+		return nil, err
+	}
+	decision := new(flow.Decision)
+	return decision, s.unpack(ctx, m, decision)
+}
+
+// SetTimer has the server signal a run at the given time. It replaces the run's earlier timer.
+func (s *Store) SetTimer(ctx context.Context, run *flow.Run, at time.Time) error {
+	_, err := s.put(ctx, &write{subject: timerSubject(run.Tenant, run.ID()), data: timerName(at), header: nats.Header{
+		"Nats-Schedule":        {"@at " + at.UTC().Format(time.RFC3339Nano)},
+		"Nats-Schedule-Target": {signalSubject(run.Tenant, run.ID(), timerSignal)},
+	}})
+	return err
+}
+
+// TimerFired reports whether the timer that was set for the given time has gone off. Going by that,
+// and not by a clock, no skew between machines can lose a wake-up.
+func (s *Store) TimerFired(ctx context.Context, tenant, runID string, at time.Time) (bool, error) {
+	m, err := s.last(ctx, signalSubject(tenant, runID, timerSignal))
+	return m != nil && string(m.data) == string(timerName(at)), err
+}
+
+func timerName(at time.Time) []byte { return strconv.AppendInt(nil, at.UnixNano(), 10) }

@@ -1,0 +1,4 @@
+package flow
+
+// Storage holds the limits on what the store takes and keeps.
+type Storage struct{}

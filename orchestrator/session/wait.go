@@ -1,0 +1,75 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
+)
+
+// A run parks by storing its wait, and then looking whether that is over. Whoever ends a wait stores
+// that, and then looks whether the run is parked. So at least one of them sees the other.
+
+// Park gives the run up until its wait is over. The caller must then call [Turn.Decide] again.
+func (w *Writer) Park(ctx context.Context, wait journal.Wait) error {
+	// The timer comes first, so that a parked run has it whatever dies. One that a deposed worker set
+	// would replace its successor's, hence the fence before it.
+	if !wait.Until.IsZero() {
+		if err := w.confirm(ctx); err != nil {
+			return err
+		}
+		if err := w.turn.sessions.Store.SetTimer(ctx, w.turn.Run, wait.Until); err != nil {
+			return err
+		}
+	}
+	w.Add(journal.Record{Park: &wait})
+	return w.Commit(ctx)
+}
+
+// Rouse wakes a run if it is parked and its wait is over.
+func (s *Sessions) Rouse(ctx context.Context, tenant, runID, session string) error {
+	head, err := s.Store.Head(ctx, bus.KeyOf(tenant, session))
+	if err != nil || head.Run != runID || head.Wait == nil {
+		return err
+	}
+	if due, err := s.due(ctx, tenant, head); err != nil || !due {
+		return err
+	}
+	run, err := s.Store.Run(ctx, tenant, runID)
+	if err != nil {
+		return err
+	}
+	return s.Store.Wake(ctx, run)
+}
+
+// due reports whether the wait of the run that is parked at head is over.
+func (s *Sessions) due(ctx context.Context, tenant string, head *journal.Entry) (bool, error) {
+	wait := head.Wait
+	for _, id := range wait.Approvals {
+		if decision, err := s.Store.Decision(ctx, tenant, head.Run, id); err != nil || decision != nil {
+			return err == nil, err
+		}
+	}
+	if !wait.Until.IsZero() {
+		return s.Store.TimerFired(ctx, tenant, head.Run, wait.Until)
+	}
+	for _, child := range slices.Backward(wait.Children) { // the last to start is likely the last to end
+		if done, err := s.Store.Done(ctx, tenant, child); err != nil || done == nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Decision returns the decision on an approval, or nil if there is none. One that has expired is
+// denied there and then, so that no later decision can stand.
+func (s *Sessions) Decision(ctx context.Context, run *flow.Run, approvalID string, expires time.Time) (*flow.Decision, error) {
+	decision, err := s.Store.Decision(ctx, run.Tenant, run.ID(), approvalID)
+	if err != nil || decision != nil || time.Now().Before(expires) {
+		return decision, err
+	}
+	return s.Store.Decide(ctx, run.Tenant, flow.Decision{RunID: run.ID(), ApprovalID: approvalID, Reason: "the approval expired with no decision"})
+}
