@@ -14,8 +14,8 @@ type class struct {
 	confirm func(before, match []byte) bool
 }
 
-// escape is a line break or tab as source code and logs spell it. Its letter is no part of the next word.
-const escape = `\\[nrt]`
+// escape is a character as source code, JSON and URLs spell it. Its end is no part of the next word.
+const escape = `\\[nrt]|\\u[[:xdigit:]]{4}|%[[:xdigit:]]{2}`
 
 // word returns a pattern for any of the alternatives at the start of a word.
 func word(alternatives ...string) string {
