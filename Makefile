@@ -37,3 +37,5 @@ clean:
 $(GOLANGCI):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 	mv $(CURDIR)/.tools/golangci-lint $@
+
+include $(wildcard *.mk)

@@ -38,6 +38,8 @@ type CallEnd struct {
 	Breached bool `json:"breached,omitempty"`
 	// Sent is the call as its bytes described it, if that was not as it had started.
 	Sent *flow.Call `json:"sent,omitempty"`
+	// FirstToken is how long the reply took to begin. It is for metrics, and is not stored.
+	FirstToken time.Duration `json:"-"`
 	// Aside means that the reply is a summary, and no part of the conversation.
 	Aside bool `json:"aside,omitempty"`
 	// Findings are what guardrails did to the reply, which is stored as they left it.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sourcegraph/conc/panics"
 
@@ -29,6 +30,8 @@ type dispatch struct {
 	screen    screen
 	requestID string
 	meter     meter
+	// firstToken is how long the provider took to begin its reply.
+	firstToken time.Duration
 	// refused is why the request's bytes were not let out. sent is what they were, if not as in call.
 	refused *flow.Error
 	sent    *flow.Call
@@ -40,7 +43,7 @@ func (d *dispatch) send(ctx context.Context) *journal.CallEnd {
 	d.screen = newScreen(d.Guard)
 	ctx, span := d.Tracer.Chat(ctx, d.call.Provider, d.call.Model, d.call.MaxOutputTokens)
 	result, err := d.stream(ctx)
-	end := &journal.CallEnd{Outcome: flow.CallError, Sent: d.sent, Spend: d.estimate(d.meter.bytes)}
+	end := &journal.CallEnd{Outcome: flow.CallError, Sent: d.sent, FirstToken: d.firstToken, Spend: d.estimate(d.meter.bytes)}
 	switch {
 	case d.refused != nil:
 		end.Fault = &journal.Fault{Error: *d.refused}
@@ -80,8 +83,11 @@ func (d *dispatch) stream(ctx context.Context) (result *runtimes.Result, err err
 	ctx, cutOff := context.WithCancel(ctx)
 	defer cutOff()
 	d.Request.BeforeSend = func(payload runtimes.Payload) error { return d.beforeSend(ctx, payload) }
+	began := time.Now()
 	emit := func(delta runtimes.Delta) {
-		d.Progress()
+		if d.Progress(); d.firstToken == 0 {
+			d.firstToken = time.Since(began)
+		}
 		// Some servers do not count reasoning against the limit. Only a contract insists on that.
 		if delta.Kind != runtimes.DeltaReasoning || len(d.gate.contracts) > 0 {
 			delta.Text = d.meter.admit(delta.Text)

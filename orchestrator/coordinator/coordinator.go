@@ -142,6 +142,9 @@ func (c *Coordinator) open(ctx context.Context) (err error) {
 	if c.announcements, err = c.conn.Announcements(); err != nil {
 		return err
 	}
+	if err := c.observe(); err != nil {
+		return err
+	}
 	if c.cfg.Embedded {
 		c.log.Info("every write is synced to disk before it is acknowledged")
 		return c.store.Relay()

@@ -23,7 +23,7 @@ func (t *Turn) settle(ctx context.Context, state *journal.State, live *bus.Live)
 	}
 	if err == nil {
 		live.Announce(done)
-		t.sessions.Metrics.Ended(ctx, t.Run.Tenant, string(done.Outcome.Status), string(done.Outcome.TerminateReason.Kind))
+		t.sessions.measureEnd(ctx, state, done)
 	}
 	return err
 }

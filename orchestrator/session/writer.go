@@ -71,6 +71,7 @@ func (w *Writer) confirm(ctx context.Context) error {
 		w.compacted = entry.Seq
 	}
 	w.live.Publish(w.events)
+	t.sessions.measureCommit(ctx, s, w.records)
 	entry.Records, w.records, w.events = nil, nil, w.events[:0]
 	t.head = entry
 	w.committed.Store(entry)

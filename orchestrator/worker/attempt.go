@@ -41,10 +41,7 @@ func (w *Worker) attempt(ctx context.Context, turn *session.Turn) error {
 	}
 	ctx, cancel := context.WithCancelCause(telemetry.Continue(ctx, run.Trace.Parent, run.Trace.State))
 	defer cancel(nil)
-	ctx, span := w.tracer.InvokeAgent(ctx, telemetry.Attempt{
-		Tenant: run.Tenant, RunID: run.ID(), Worker: w.info.ID, Number: state.Attempts + 1,
-		Agent: run.Agent.ID, Provider: run.Agent.Model.Provider, Model: run.Agent.Model.Model,
-	})
+	ctx, span := w.startSpan(ctx, state)
 	defer func() { endSpan(span, state, err) }()
 
 	var trace flow.Trace
@@ -65,18 +62,6 @@ func (w *Worker) attempt(ctx context.Context, turn *session.Turn) error {
 		err = a.conclude(ctx)
 	}
 	return err
-}
-
-func endSpan(span telemetry.Span, state *journal.State, err error) {
-	switch {
-	case errors.Is(err, bus.ErrFenced):
-		span.End("fenced")
-	case state.End == nil:
-		span.End("")
-	default:
-		span.Ended(string(state.End.Reason.Kind.Status()), string(state.End.Reason.Kind))
-		span.End(string(cmp.Or(state.End.Error, &flow.Error{}).Code))
-	}
 }
 
 func (a *attempt) claim(ctx context.Context) error {
