@@ -20,7 +20,7 @@ import (
 type checkCmd struct {
 	Config string `default:"fleet.yaml" env:"FLEET_CONFIG" help:"The config file."`
 	work.Contract
-	Offline bool `xor:"depth" help:"Do not probe the providers."`
+	Offline bool `xor:"depth" help:"Do not probe the providers or the MCP servers."`
 	Call    bool `xor:"depth" aliases:"probe" help:"Also make one small call to each model, which may cost money."`
 }
 
@@ -47,6 +47,7 @@ func (c *checkCmd) Run(g *globals) error {
 	if up.add("config "+c.Config, err) {
 		up.checkContracts()
 		up.checkFiles()
+		up.checkMCP(c.Offline)
 		if !c.Offline {
 			up.checkProviders(c.Call)
 		}

@@ -77,12 +77,12 @@ func TestSelect(t *testing.T) {
 	}
 
 	_, err = catalog.Select([]string{"refnud"}, nil)
-	wantError(t, err, `"refnud"`, "files_read, files_write, refund")
+	wantError(t, err, `"refnud"`, "the nearest are: refund, ")
 
 	set, err := catalog.Select([]string{"*"}, []string{"refund"})
 	must(t, err)
 	_, _, err = set.Prepare("refund", "{}")
-	if want := `there is no tool named "refund"; the tools you may call: files_read, files_write`; err == nil || err.Error() != want {
+	if want := `there is no tool named "refund"; the nearest are: files_read, files_write`; err == nil || err.Error() != want {
 		t.Errorf("calling a denied tool: %v, want %s", err, want)
 	}
 }

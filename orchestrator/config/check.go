@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -23,12 +24,13 @@ func noting(refs *[]reference) func(value) (string, error) {
 	}
 }
 
-// checkRegistry checks the references within the coordinator's half.
+// checkRegistry checks the references that stay within one program's half of the file.
 func (c *Config) checkRegistry() error {
-	if err := checkDefined("agent", c.agentRefs, c.Registry.Agents); err != nil {
-		return err
-	}
-	return checkDefined("flow", c.flowRefs, c.Registry.Flows)
+	return cmp.Or(
+		checkDefined("agent", c.agentRefs, c.Registry.Agents),
+		checkDefined("flow", c.flowRefs, c.Registry.Flows),
+		c.checkAdjustments(),
+	)
 }
 
 func checkDefined[T any](noun string, refs []reference, defined map[string]T) error {
@@ -49,8 +51,8 @@ func (c *Config) CheckAgents() error {
 }
 
 // CheckWhole checks that a worker with only this file could run every agent: that each provider is
-// in the file or a preset, and each tool that is named in full is in the file or built in. Denied
-// tools count too, since a misspelt denial denies nothing.
+// in the file or a preset, and each tool that is named in full is in the file, built in or an MCP
+// server's. Denied tools count too, since a misspelt denial denies nothing.
 func (c *Config) CheckWhole() error {
 	providers := map[string]bool{}
 	for _, p := range c.providers {
@@ -63,16 +65,13 @@ func (c *Config) CheckWhole() error {
 		}
 	}
 
-	tools := builtinNames()
-	for _, cmd := range c.commands {
-		tools[cmd.Name] = true
-	}
+	own := c.ownTools()
 	for _, ref := range c.toolRefs {
-		if !tools[ref.name] && slices.Contains(unsupportedTools, ref.name) {
-			return ref.at.errorf("the built-in tool %s is not supported by this version", ref.name)
+		if !own[ref.name] && c.serverOf(ref.name) == "" && !slices.Contains(c.mcp.serviceTools, ref.name) {
+			return ref.at.errorf("unknown tool %q; the tools are: %s; if a tenant serves it, add %[1]s: {service: true} to tools", ref.name, listKeys(own))
 		}
 	}
-	return checkDefined("tool", c.toolRefs, tools)
+	return nil
 }
 
 // CheckRuntimes checks that no agent needs what the runtime of one of its models cannot do.

@@ -3,31 +3,69 @@ package config
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/flowfleet/flowfleet/harness/tools"
 )
 
 var claims = map[string]tools.Claim{"shared": tools.Shared, "paths": tools.Paths, "global": tools.Global}
 
-// unsupportedTools are built-in tools of the format that this version lacks.
-var unsupportedTools = []string{"write_file", "edit_file", "shell"}
-
 // toolSettings are what an entry may say about any tool. A zero field says nothing.
 type toolSettings struct {
-	description string
-	claim       *tools.Claim
-	idempotent  bool
-	timeout     time.Duration
+	source            value
+	description       string
+	claim             *tools.Claim
+	paths             []string
+	idempotent, reuse *bool
+	approval          bool
+	timeout           time.Duration
+}
+
+func (s toolSettings) apply(tool *tools.Tool) {
+	tool.Description = cmp.Or(s.description, tool.Description)
+	tool.Idempotent = *cmp.Or(s.idempotent, &tool.Idempotent)
+	tool.Reuse = *cmp.Or(s.reuse, &tool.Reuse)
+	tool.Approval = s.approval || tool.Approval
+	tool.Timeout = cmp.Or(s.timeout, tool.Timeout)
+	tool.Claim = *cmp.Or(s.claim, &tool.Claim)
+	if s.paths != nil {
+		tool.Paths = s.pathsIn
+	}
+}
+
+// pathsIn returns the paths in a call's arguments, or none, which claims everything, if one is
+// missing: the tool may have a default of its own.
+func (s toolSettings) pathsIn(args jsontext.Value) (paths []string) {
+	var fields map[string]jsontext.Value
+	if json.Unmarshal(args, &fields) != nil {
+		return nil
+	}
+	for _, name := range s.paths {
+		field := fields[name]
+		if field.Kind() != '[' {
+			field = slices.Concat([]byte("["), field, []byte("]"))
+		}
+		var some []string
+		if json.Unmarshal(field, &some) != nil || len(some) == 0 || slices.Contains(some, "") {
+			return nil
+		}
+		paths = append(paths, some...)
+	}
+	return paths
 }
 
 // A command is a tool's program, with its environment not yet expanded.
 type command struct {
 	tools.CommandConfig
-	env map[string]template
+	env      map[string]template
+	settings toolSettings
 }
 
 // Tools returns the built-in tools as the file adjusts them, and then its commands. A command with
@@ -43,18 +81,15 @@ func (c *Config) Tools() ([]tools.Tool, error) {
 	}
 	var all []tools.Tool
 	for _, tool := range builtins {
-		if slices.ContainsFunc(commands, func(cmd tools.CommandConfig) bool { return cmd.Name == tool.Name }) {
-			continue
+		if !slices.ContainsFunc(commands, func(cmd tools.CommandConfig) bool { return cmd.Name == tool.Name }) {
+			c.adjustments[tool.Name].apply(&tool)
+			all = append(all, tool)
 		}
-		s := c.adjustments[tool.Name]
-		tool.Description = cmp.Or(s.description, tool.Description)
-		tool.Claim = *cmp.Or(s.claim, &tool.Claim)
-		tool.Idempotent = cmp.Or(s.idempotent, tool.Idempotent)
-		tool.Timeout = cmp.Or(s.timeout, tool.Timeout)
-		all = append(all, tool)
 	}
-	for _, cmd := range commands {
-		all = append(all, tools.Command(cmd))
+	for i, cmd := range commands {
+		tool := tools.Command(cmd)
+		c.commands[i].settings.apply(&tool)
+		all = append(all, tool)
 	}
 	return all, nil
 }
@@ -76,8 +111,9 @@ func (c *Config) Commands() ([]tools.CommandConfig, error) {
 
 func (c *Config) addTool(name string, v value) error {
 	var (
-		s   toolSettings
-		cmd command
+		s       = toolSettings{source: v}
+		cmd     command
+		service bool
 	)
 	err := v.decode(keys{
 		"command":      into(&cmd.Argv, c.argv),
@@ -85,45 +121,75 @@ func (c *Config) addTool(name string, v value) error {
 		"env":          into(&cmd.env, mapOf(checkEnvName, value.template)),
 		"description":  into(&s.description, value.prose),
 		"claim":        into(&s.claim, optional(oneOf(claims))),
-		"idempotent":   into(&s.idempotent, value.boolean),
+		"paths":        into(&s.paths, listOf(value.word)),
+		"idempotent":   into(&s.idempotent, optional(value.boolean)),
+		"reuse":        into(&s.reuse, optional(value.boolean)),
+		"approval":     into(&s.approval, value.boolean),
 		"timeout":      into(&s.timeout, value.duration),
-	}, "approval", "reuse")
-	if err != nil {
+		"service":      into(&service, value.boolean),
+	})
+	switch {
+	case err != nil:
 		return err
-	}
-	if cmd.Argv == nil {
+	case service && len(v.members) > 1:
+		return v.errorf("a tenant's service describes its own tools, so service: true must stand alone")
+	case service:
+		c.mcp.serviceTools = append(c.mcp.serviceTools, name)
+		return nil
+	case s.paths != nil && (s.claim == nil || *s.claim != tools.Paths):
+		return v.refuse("only a tool with claim: paths may have this", "paths")
+	case cmd.Argv == nil:
 		c.adjustments[name] = s
-		return checkAdjustment(name, v)
+		return nil
 	}
-	cmd.Name, cmd.Dir = name, c.dir
-	cmd.Description, cmd.Idempotent, cmd.Timeout = s.description, s.idempotent, s.timeout
-	if s.claim != nil {
-		cmd.Claim = *s.claim
-	}
+	cmd.Name, cmd.Dir, cmd.settings = name, c.dir, s
+	cmd.Description, cmd.Timeout = s.description, s.timeout
+	cmd.Claim, cmd.Idempotent = *cmp.Or(s.claim, new(tools.Global)), *cmp.Or(s.idempotent, new(false))
 	c.commands = append(c.commands, cmd)
 	return nil
 }
 
-// checkAdjustment checks an entry that has no command.
-func checkAdjustment(name string, v value) error {
-	if slices.Contains(unsupportedTools, name) {
-		return v.errorf("this built-in tool is not supported by this version")
+// checkAdjustments checks the entries that have no command, once the MCP servers are known.
+func (c *Config) checkAdjustments() error {
+	byLine := func(a, b string) int {
+		return cmp.Or(c.adjustments[a].source.line-c.adjustments[b].source.line, strings.Compare(a, b))
 	}
-	if builtins := builtinNames(); !builtins[name] {
-		return v.errorf("has no command, and is none of the built-in tools: %s", listKeys(builtins))
-	}
-	for _, key := range []string{"input_schema", "env"} {
-		if field, ok := v.get(key); ok {
-			return field.errorf("only a tool with a command may have this")
+	for _, name := range slices.SortedFunc(maps.Keys(c.adjustments), byLine) {
+		v := c.adjustments[name].source
+		if builtins := builtinNames(); !builtins[name] && c.serverOf(name) == "" {
+			return v.errorf("has no command, and is none of the built-in tools: %s; nor does it begin with an MCP server's name", listKeys(builtins))
+		}
+		if err := v.refuse("only a tool with a command may have this", "input_schema", "env"); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// refuse returns an error at the first of the keys that a map has.
+func (v value) refuse(why string, keys ...string) error {
+	for _, key := range keys {
+		if field, ok := v.get(key); ok {
+			return field.errorf("%s", why)
+		}
+	}
+	return nil
+}
+
+// builtinNames does not ask [Config.builtins], which may need the worker's environment.
 func builtinNames() map[string]bool {
-	names := map[string]bool{}
+	names := map[string]bool{"shell": true}
 	for _, tool := range tools.Builtins() {
 		names[tool.Name] = true
+	}
+	return names
+}
+
+// ownTools returns the names of the built-in tools and the commands.
+func (c *Config) ownTools() map[string]bool {
+	names := builtinNames()
+	for _, cmd := range c.commands {
+		names[cmd.Name] = true
 	}
 	return names
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"sync"
 
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
@@ -9,16 +10,37 @@ import (
 )
 
 // A toolbox is all of a worker's tools. It lasts as long as the config that it was made from.
-type toolbox struct{ catalog *tools.Catalog }
+type toolbox struct {
+	catalog *tools.Catalog
+	sources []tools.Source
+}
 
 func newToolbox(cfg Config) (*toolbox, error) {
 	catalog, err := tools.NewCatalog(cfg.Tools...)
-	return &toolbox{catalog}, err
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range cfg.Sources {
+		source.LogTo(cfg.Log)
+	}
+	return &toolbox{catalog.WithSources(cfg.Sources...), cfg.Sources}, nil
 }
 
 // open returns the tools that a run may use.
-func (b *toolbox) open(_ context.Context, _ *bus.Conn, run *flow.Run) (*tools.Set, error) {
-	return b.catalog.Select(run.Agent.Tools, run.Agent.DenyTools)
+func (b *toolbox) open(ctx context.Context, conn *bus.Conn, run *flow.Run) (_ *tools.Set, err error) {
+	selection := tools.Selection{Allow: run.Agent.Tools, Deny: run.Agent.DenyTools}
+	if run.Request.ToolService != "" && len(selection.Allow) > 0 {
+		if selection.Guests, err = listService(ctx, conn, run); err != nil {
+			return nil, err
+		}
+	}
+	return b.catalog.Open(ctx, selection)
 }
 
-func (*toolbox) close() {}
+func (b *toolbox) close() {
+	var closing sync.WaitGroup
+	for _, source := range b.sources {
+		closing.Go(source.Close)
+	}
+	closing.Wait()
+}
