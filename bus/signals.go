@@ -6,16 +6,15 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
 )
 
 // The names of a run's signals. That of a decision ends in its approval's id.
 const (
-	cancelSignal, timerSignal = "cancel", "timer"
-	decisionSignal            = "approval-"
+	cancelSignal             = "cancel"
+	timerSignal, firedSignal = "timer", "fired"
+	decisionSignal           = "approval-"
 )
 
 // Cancels reports whether a wake-up from the queue of signals is a cancel.
@@ -66,19 +65,32 @@ func (s *Store) Decision(ctx context.Context, tenant, runID, approvalID string) 
 	return decision, s.unpack(ctx, m, decision)
 }
 
-// SetTimer has the server signal a run at the given time. It replaces the run's earlier timer.
+// SetTimer stores a signal that stays in its queue until the given time. The server's own schedules
+// would need a stream that discards old messages when it is full.
 func (s *Store) SetTimer(ctx context.Context, run *flow.Run, at time.Time) error {
-	_, err := s.put(ctx, &write{subject: timerSubject(run.Tenant, run.ID()), data: timerName(at), header: nats.Header{
-		"Nats-Schedule":        {"@at " + at.UTC().Format(time.RFC3339Nano)},
-		"Nats-Schedule-Target": {signalSubject(run.Tenant, run.ID(), timerSignal)},
-	}})
+	_, err := s.put(ctx, &write{subject: signalSubject(run.Tenant, run.ID(), timerSignal), data: timerName(at)})
+	return err
+}
+
+// Timer returns the time of a wake-up that is from [Store.SetTimer].
+func (w *Wakeup) Timer() (at time.Time, ok bool) {
+	nanos, err := strconv.ParseInt(string(w.message.data), 10, 64)
+	return time.Unix(0, nanos), err == nil && token(w.message.subject, 4) == timerSignal
+}
+
+// Snooze returns the disposition that offers a wake-up again after a while.
+func Snooze(d time.Duration) Disposition { return Requeue + Disposition(" "+d.String()) }
+
+// FireTimer stores the signal that a timer's time has come.
+func (s *Store) FireTimer(ctx context.Context, run *flow.Run, at time.Time) error {
+	_, err := s.put(ctx, &write{subject: signalSubject(run.Tenant, run.ID(), firedSignal), data: timerName(at)})
 	return err
 }
 
 // TimerFired reports whether the timer that was set for the given time has gone off. Going by that,
 // and not by a clock, no skew between machines can lose a wake-up.
 func (s *Store) TimerFired(ctx context.Context, tenant, runID string, at time.Time) (bool, error) {
-	m, err := s.last(ctx, signalSubject(tenant, runID, timerSignal))
+	m, err := s.last(ctx, signalSubject(tenant, runID, firedSignal))
 	return m != nil && string(m.data) == string(timerName(at)), err
 }
 

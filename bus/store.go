@@ -66,7 +66,6 @@ func CreateStore(ctx context.Context, conn *Conn, cfg StoreConfig) (*Store, erro
 			MaxConsumers:       1 << 20, // one for each tenant and pool; the server's default is 1,000
 			AllowDirect:        true,
 			AllowAtomicPublish: true,
-			AllowMsgSchedules:  true,
 			Metadata:           map[string]string{formatKey: formatVersion},
 		})
 	})
@@ -87,7 +86,7 @@ func extend(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream
 	if len(missing) == 0 || cfg.Metadata[formatKey] != formatVersion {
 		return stream, nil
 	}
-	cfg.Subjects, cfg.AllowMsgSchedules = append(cfg.Subjects, missing...), true
+	cfg.Subjects = append(cfg.Subjects, missing...)
 	return js.UpdateStream(ctx, cfg)
 }
 

@@ -27,7 +27,6 @@ const (
 	runPrefix    = "_fleet.run."    // <run>.<pool>: the accepted request, which is its first wake-up too
 	wakePrefix   = "_fleet.wake."   // <run>.<pool>: later wake-ups that wait their turn
 	resumePrefix = "_fleet.resume." // <run>.<pool>: later wake-ups that pass the backlog
-	timerPrefix  = "_fleet.timer."  // <run>: a schedule, which becomes a signal when its time comes
 	signalPrefix = "_fleet.signal." // <run>.<name>: what a run must hear of even if it has no worker
 	inboxPrefix  = "_fleet.inbox."  // <session-hash>: a session's runs, in order
 	logPrefix    = "_fleet.log."    // <session-hash>: the journal
@@ -45,7 +44,7 @@ const (
 )
 
 func storedSubjects() []string {
-	prefixes := []string{runPrefix, wakePrefix, resumePrefix, timerPrefix, signalPrefix, inboxPrefix, logPrefix, blobPrefix, donePrefix}
+	prefixes := []string{runPrefix, wakePrefix, resumePrefix, signalPrefix, inboxPrefix, logPrefix, blobPrefix, donePrefix}
 	for i := range prefixes {
 		prefixes[i] += ">"
 	}
@@ -63,8 +62,6 @@ func wakeSubject(tenant, runID, pool string) string {
 func resumeSubject(tenant, runID, pool string) string {
 	return resumePrefix + tenant + "." + runID + "." + pool
 }
-
-func timerSubject(tenant, runID string) string { return timerPrefix + tenant + "." + runID }
 
 func signalSubject(tenant, runID, name string) string {
 	return signalPrefix + tenant + "." + runID + "." + name

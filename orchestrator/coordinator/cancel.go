@@ -7,15 +7,10 @@ import (
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
-	"github.com/flowfleet/flowfleet/telemetry"
 )
 
-const (
-	// signalSlots is how many signals a coordinator handles at once. None takes a worker's slot.
-	signalSlots = 256
-	// firstTry is how long a cancel's reply waits for it to take effect. The stored signal sees to the rest.
-	firstTry = time.Second
-)
+// firstTry is how long a cancel's reply waits for it to take effect. The stored signal sees to the rest.
+const firstTry = time.Second
 
 // cancel stores the signal, and then acts on it at once, so that a queued run cannot start after
 // the reply.
@@ -48,30 +43,4 @@ func (c *Coordinator) enforceCancel(ctx context.Context, run *flow.Run, signal u
 	turn := c.sessions.Turn(run, signal, redelivered)
 	turn.Cancelled = true
 	return turn.Decide(ctx)
-}
-
-// runSignals sees each stored signal through, whichever worker or coordinator dies meanwhile. A cancel
-// stays in the queue until its run has an outcome, and any other until the run has been woken.
-func (c *Coordinator) runSignals(ctx context.Context) error {
-	return c.store.NewPuller(bus.SignalPool, signalSlots, func(signal *bus.Wakeup) bus.Disposition {
-		verdict := session.Done
-		run, err := signal.Run(ctx)
-		switch {
-		case flow.HasCode(err, flow.CodeUnknownRun): // it has been deleted, or is a subagent that never started
-			err = nil
-		case err == nil && signal.Cancels():
-			verdict, err = c.enforceCancel(ctx, run, signal.Seq, signal.Redelivered)
-		case err == nil:
-			err = c.sessions.Rouse(ctx, run.Tenant, run.ID(), run.Session)
-		}
-		switch {
-		case err == nil && verdict == session.Done:
-			return bus.Ack
-		case err == nil, ctx.Err() != nil:
-			return bus.Later
-		default:
-			c.log.Error("a signal must wait for another try", telemetry.LogTenant, signal.Tenant, telemetry.LogRunID, signal.RunID, "error", err)
-			return bus.Leave
-		}
-	}).Run(ctx)
 }

@@ -125,7 +125,11 @@ func (t *Turn) claimable(ctx context.Context, open bool) (_ Verdict, err error) 
 			return Done, err
 		}
 	case t.head.Wait != nil:
-		if due, err := t.sessions.due(ctx, t.Run.Tenant, t.head); err != nil || !due {
+		due, err := t.sessions.due(ctx, t.Run.Tenant, t.head)
+		if until := t.head.Wait.Until; err == nil && !due && !until.IsZero() {
+			err = t.sessions.Store.SetTimer(ctx, t.Run, until) // whoever parked the run may have died before it could
+		}
+		if err != nil || !due {
 			return Done, err
 		}
 	}

@@ -13,18 +13,9 @@ import (
 // A run parks by storing its wait, and then looking whether that is over. Whoever ends a wait stores
 // that, and then looks whether the run is parked. So at least one of them sees the other.
 
-// Park gives the run up until its wait is over. The caller must then call [Turn.Decide] again.
+// Park gives the run up until its wait is over. The caller must then call [Turn.Decide] again,
+// which sets its timer.
 func (w *Writer) Park(ctx context.Context, wait journal.Wait) error {
-	// The timer comes first, so that a parked run has it whatever dies. One that a deposed worker set
-	// would replace its successor's, hence the fence before it.
-	if !wait.Until.IsZero() {
-		if err := w.confirm(ctx); err != nil {
-			return err
-		}
-		if err := w.turn.sessions.Store.SetTimer(ctx, w.turn.Run, wait.Until); err != nil {
-			return err
-		}
-	}
 	w.Add(journal.Record{Park: &wait})
 	return w.Commit(ctx)
 }
