@@ -1,117 +1,120 @@
 package bus
 
 import (
+	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/flowfleet/flowfleet/bus/codec"
+	"github.com/flowfleet/flowfleet/flow"
 )
 
-// piecesHeader marks a message whose body is only the subject under which its value is stored.
-const piecesHeader = "Fleet-Pieces"
+// piecesAtOnce keeps the link busy, yet never puts more than a few MiB ahead of a journal's append.
+const piecesAtOnce = 4
 
-// headerRoom is kept free in every message, since NATS counts headers against its limit.
-const headerRoom = 4 << 10
+// A blob's ref is <session hash>.[<owner>_]<SHA-256>-<size>-<size of a piece>, the last because the
+// server's limit can change. A blob that a submit wrote has that run as its owner, so that a delete
+// which races with the submit knows to spare it.
+var blobRef = regexp.MustCompile(`^[0-9a-f]{32}\.(?:[0-9a-f]{32}_)?([0-9a-f]{64}-([0-9]{1,10}))-([1-9][0-9]{0,9})$`)
 
-// maxBody returns the most that one message can carry.
-func (c *Conn) maxBody() int {
-	const unknown = 1 << 20 // NATS's default
-	limit := int(c.nc.MaxPayload())
-	if limit == 0 {
-		limit = unknown
-	}
-	return limit - headerRoom
-}
+func ownerMark(runID string) string { return digest([]byte(runID)) + "_" }
 
-// Blobs holds the large values of one session, by their content. It is safe for concurrent use.
+// Blobs are the large values of a session. They last as long as it does.
 type Blobs struct {
 	store   *Store
 	session SessionKey
 }
 
 // Blobs returns the blobs of a tenant's session.
-func (s *Store) Blobs(tenant, session string) *Blobs { return &Blobs{s, KeyOf(tenant, session)} }
+func (s *Store) Blobs(tenant, session string) Blobs { return Blobs{s, KeyOf(tenant, session)} }
 
-// A ref is the session's hash, the content's, the size of a piece and the number of pieces.
-var blobRef = regexp.MustCompile(`^([0-9a-f]{32}\.[0-9a-f]{32}-[0-9]{1,10})-([0-9]{1,6})$`)
-
-// Put stores data, and returns the name by which any of the tenant's runs can read it.
-func (b *Blobs) Put(ctx context.Context, data []byte) (ref string, err error) {
-	name, pieces, err := b.store.putPieces(ctx, b.session, data)
-	if err != nil {
-		return "", err
+// Put stores data, unless the session has it already.
+func (b Blobs) Put(ctx context.Context, data []byte) (ref string, err error) {
+	ref, pieces := b.cut("", data)
+	if has, err := b.has(ctx, ref, len(pieces)); has || err != nil {
+		return ref, err
 	}
-	return strings.TrimPrefix(name, blobPrefix+b.session.tenant+".") + "-" + strconv.Itoa(pieces), nil
+	return ref, b.write(ctx, ref, pieces)
 }
 
-// Get reads a blob.
-func (b *Blobs) Get(ctx context.Context, ref string) ([]byte, error) {
-	parts := blobRef.FindStringSubmatch(ref)
-	if parts == nil {
-		return nil, fmt.Errorf("%.128q is not the name of a blob", ref)
-	}
-	pieces, _ := strconv.Atoi(parts[2])
-	return b.store.getPieces(ctx, blobPrefix+b.session.tenant+"."+parts[1], pieces)
+// Attach stores a file of a run that is about to be admitted.
+func (b Blobs) Attach(ctx context.Context, runID string, data []byte) (ref string, err error) {
+	ref, pieces := b.cut(ownerMark(runID), data)
+	return ref, b.write(ctx, ref, pieces)
 }
 
-// fill makes v the body of w. A value too large for one message is first stored in pieces, so that
-// no run fails on the size of something that it has already paid for.
-func (s *Store) fill(ctx context.Context, w *write, session SessionKey, v any) (err error) {
-	if w.data, err = codec.Pack(v); err != nil || len(w.data) <= s.conn.maxBody() {
+// Get returns a blob of any of the tenant's sessions.
+func (b Blobs) Get(ctx context.Context, ref string) ([]byte, error) {
+	match := blobRef.FindStringSubmatch(ref)
+	if match == nil {
+		return nil, flow.Errorf(flow.CodeUnknownBlob, "%.200q is not the ref of a blob", ref)
+	}
+	size, _ := strconv.Atoi(match[2])
+	piece, _ := strconv.Atoi(match[3])
+	return b.store.join(ctx, b.subject(ref), (size+piece-1)/piece)
+}
+
+// UploadOf returns the ref that a session's blob would have as an upload, or "".
+func UploadOf(ref string) string {
+	if match := blobRef.FindStringSubmatch(ref); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+func (b Blobs) subject(ref string) string { return blobPrefix + b.session.tenant + "." + ref }
+
+func (b Blobs) cut(owner string, data []byte) (ref string, pieces [][]byte) {
+	size := b.store.conn.maxBody()
+	return b.session.hash + "." + owner + flow.RefOf(data) + "-" + strconv.Itoa(size), slices.Collect(slices.Chunk(data, size))
+}
+
+// has reports whether a blob is stored and will stay. One that is older than the journal, or whose
+// session is being erased, is left from an earlier life of the session and about to go.
+func (b Blobs) has(ctx context.Context, ref string, pieces int) (bool, error) {
+	first := pieceSubject(b.subject(ref), 0)
+	if m, err := b.store.last(ctx, first); m == nil || pieces == 0 {
+		return false, err
+	}
+	if erasing, err := b.store.last(ctx, b.session.subject(erasePrefix)); erasing != nil || err != nil {
+		return false, err
+	}
+	born, err := b.store.next(ctx, b.session.subject(logPrefix), 0)
+	if born == nil {
+		return false, err
+	}
+	m, err := b.store.next(ctx, first, born.seq)
+	return m != nil, err
+}
+
+// write stores the first piece last, so that it stands for all.
+func (b Blobs) write(ctx context.Context, ref string, pieces [][]byte) error {
+	put := func(ctx context.Context, i int) error {
+		_, err := b.store.put(ctx, &write{subject: pieceSubject(b.subject(ref), i), data: pieces[i]})
 		return err
 	}
-	name, pieces, err := s.putPieces(ctx, session, w.data)
-	w.data, w.pieces = []byte(name), pieces
-	return err
+	err := each(ctx, len(pieces)-1, piecesAtOnce, func(ctx context.Context, i int) error { return put(ctx, i+1) })
+	if err != nil || len(pieces) == 0 {
+		return err
+	}
+	return put(ctx, 0)
 }
 
-// unpack decodes a stored message, fetching its pieces if it has any.
-func (s *Store) unpack(ctx context.Context, m *message, v any) (err error) {
-	data := m.data
-	if m.pieces > 0 {
-		data, err = s.getPieces(ctx, string(m.data), m.pieces)
-	}
-	if err == nil {
-		err = codec.Unpack(data, v)
-	}
+func (s *Store) join(ctx context.Context, subject string, n int) ([]byte, error) {
+	pieces := make([][]byte, n)
+	err := each(ctx, n, piecesAtOnce, func(ctx context.Context, i int) (err error) {
+		if pieces[i], err = s.immutable(ctx, pieceSubject(subject, i)); err == nil && pieces[i] == nil {
+			return flow.Errorf(flow.CodeUnknownBlob, "piece %d of the blob %s is not stored: its session was erased, or has expired",
+				i, strings.TrimPrefix(subject, blobPrefix))
+		}
+		return err
+	})
 	if err != nil {
-		return fmt.Errorf("decode message %d of the store: %w", m.seq, err)
+		return nil, err
 	}
-	return nil
-}
-
-func (s *Store) putPieces(ctx context.Context, session SessionKey, data []byte) (name string, pieces int, err error) {
-	// The size of a piece is in the name, because the server's limit can change.
-	size := s.conn.maxBody()
-	name = session.subject(blobPrefix) + "." + digest(data) + "-" + strconv.Itoa(size)
-	for piece := range slices.Chunk(data, size) {
-		subject := pieceSubject(name, pieces)
-		_, err := s.put(ctx, &write{subject: subject, data: piece, fence: subject})
-		if err != nil && !errors.Is(err, ErrFenced) { // the same name means the same bytes
-			return "", 0, err
-		}
-		pieces++
-	}
-	return name, pieces, nil
-}
-
-func (s *Store) getPieces(ctx context.Context, name string, pieces int) (data []byte, err error) {
-	for i := range pieces {
-		piece, err := s.last(ctx, pieceSubject(name, i))
-		if err != nil {
-			return nil, err
-		}
-		if piece == nil {
-			return nil, fmt.Errorf("the store lacks piece %d of a blob", i)
-		}
-		data = append(data, piece.data...)
-	}
-	return data, nil
+	return bytes.Join(pieces, nil), nil
 }
 
 func pieceSubject(name string, i int) string { return name + "." + strconv.Itoa(i) }

@@ -15,10 +15,11 @@ func inboxEntry(run *flow.Run) *write {
 }
 
 // Place returns a run's position in its session's order. It adds the run to the inbox if a
-// coordinator died before it could.
+// coordinator died before it could. A run that has been erased or has expired gives
+// [flow.CodeUnknownRun], so that a worker which still has it in hand cannot start it again.
 func (s *Store) Place(ctx context.Context, run *flow.Run) (uint64, error) {
 	if run.Founds() {
-		return run.Seq, nil
+		return run.Seq, s.checkStored(ctx, run)
 	}
 	entry := inboxEntry(run)
 	for after := run.Seq; ; {
@@ -31,12 +32,23 @@ func (s *Store) Place(ctx context.Context, run *flow.Run) (uint64, error) {
 			if _, err := s.put(ctx, entry); err != nil {
 				return 0, err
 			}
+			if err := s.checkStored(ctx, run); err != nil {
+				return 0, err
+			}
 		case string(m.data) == run.ID():
 			return m.seq, nil
 		default:
 			after = m.seq
 		}
 	}
+}
+
+func (s *Store) checkStored(ctx context.Context, run *flow.Run) error {
+	m, err := s.last(ctx, runSubject(run.Tenant, run.ID(), "*"))
+	if err == nil && (m == nil || m.seq != run.Seq) {
+		return flow.Errorf(flow.CodeUnknownRun, "run %q has been erased, or has expired", run.ID())
+	}
+	return err
 }
 
 // NextEntry returns the first entry in a session's inbox after a position, or 0 if there is none.

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -18,12 +19,22 @@ import (
 type message struct {
 	subject string
 	seq     uint64
-	data    []byte
-	pieces  int
+	// at is by the server's clock.
+	at     time.Time
+	data   []byte
+	pieces int
+	// tombstone is the sequence of the outcome that this has replaced, if it is a tombstone.
+	tombstone uint64
 }
+
+// ended returns where an outcome, or the one that a tombstone stands for, was stored.
+func (m *message) ended() uint64 { return cmp.Or(m.tombstone, m.seq) }
 
 func newMessage(subject string, seq uint64, header nats.Header, data []byte) *message {
 	m := &message{subject: subject, seq: seq, data: data}
+	if replaced := header.Get(tombstoneHeader); replaced != "" {
+		m.tombstone, _ = strconv.ParseUint(replaced, 10, 64)
+	}
 	if pieces := header.Get(piecesHeader); pieces != "" {
 		m.pieces, _ = strconv.Atoi(pieces)
 	}
@@ -41,42 +52,53 @@ func (s *Store) next(ctx context.Context, subject string, after uint64) (*messag
 }
 
 type getRequest struct {
-	Seq     uint64 `json:"seq,omitzero"`
-	LastFor string `json:"last_by_subj,omitempty"`
-	NextFor string `json:"next_by_subj,omitempty"`
+	Seq     uint64    `json:"seq,omitzero"`
+	Since   time.Time `json:"start_time,omitzero"`
+	LastFor string    `json:"last_by_subj,omitempty"`
+	NextFor string    `json:"next_by_subj,omitempty"`
 }
 
-type getReply struct {
+// An apiReply has the fields of JetStream's answers that the store reads.
+type apiReply struct {
 	Error   *jetstream.APIError `json:"error"`
 	Message struct {
-		Subject string `json:"subject"`
-		Seq     uint64 `json:"seq"`
-		Header  []byte `json:"hdrs"`
-		Data    []byte `json:"data"`
+		Subject string    `json:"subject"`
+		Seq     uint64    `json:"seq"`
+		Time    time.Time `json:"time"`
+		Header  []byte    `json:"hdrs"`
+		Data    []byte    `json:"data"`
 	} `json:"message"`
 }
 
-// get asks the stream's leader. A replica often lacks a write that was just acknowledged.
-func (s *Store) get(ctx context.Context, req getRequest) (*message, error) {
-	body, err := json.Marshal(req)
+// askLeader makes a request of the stream's leader. A replica often lacks a write that was just acknowledged.
+func (s *Store) askLeader(ctx context.Context, operation string, request any) (reply apiReply, err error) {
+	body, err := json.Marshal(request)
 	if err != nil {
-		return nil, err
+		return reply, err
 	}
-	var reply getReply
 	err = s.conn.persist(ctx, func() error {
-		msg, err := s.conn.ask(nats.Msg{Subject: "$JS.API.STREAM.MSG.GET." + streamName, Data: body}, answerTimeout).answer(ctx)
+		msg, err := s.conn.ask(nats.Msg{Subject: "$JS.API.STREAM." + operation + "." + streamName, Data: body}, answerTimeout).answer(ctx)
 		if err != nil {
 			return err
 		}
-		reply = getReply{}
+		reply = apiReply{}
 		if err := json.Unmarshal(msg.Data, &reply); err != nil || reply.Error == nil {
 			return err
 		}
-		if reply.Error.ErrorCode == jetstream.JSErrCodeStreamNotFound { // as a server says while it starts
+		switch reply.Error.ErrorCode {
+		case jetstream.JSErrCodeStreamNotFound: // as a server says while it starts
 			return fmt.Errorf("%w: %w", errTransient, reply.Error)
+		case codeNotDeleted:
+			return reply.Error
+		default:
+			return classify(reply.Error)
 		}
-		return classify(reply.Error)
 	})
+	return reply, err
+}
+
+func (s *Store) get(ctx context.Context, req getRequest) (*message, error) {
+	reply, err := s.askLeader(ctx, "MSG.GET", req)
 	if hasCode(err, jetstream.JSErrCodeMessageNotFound) {
 		return nil, nil
 	}
@@ -89,7 +111,27 @@ func (s *Store) get(ctx context.Context, req getRequest) (*message, error) {
 			return nil, err
 		}
 	}
-	return newMessage(reply.Message.Subject, reply.Message.Seq, header, reply.Message.Data), nil
+	m := newMessage(reply.Message.Subject, reply.Message.Seq, header, reply.Message.Data)
+	m.at = reply.Message.Time
+	return m, nil
+}
+
+// immutable returns the data on a subject that only ever holds the same bytes, or nil. Any replica
+// may serve that, and sends it raw where the leader would send base64.
+func (s *Store) immutable(ctx context.Context, subject string) ([]byte, error) {
+	body, err := json.Marshal(getRequest{LastFor: subject})
+	if err != nil {
+		return nil, err
+	}
+	msg, err := s.conn.ask(nats.Msg{Subject: "$JS.API.DIRECT.GET." + streamName, Data: body}, answerTimeout).answer(ctx)
+	if err == nil && len(msg.Data) > 0 {
+		return msg.Data, nil
+	}
+	m, err := s.last(ctx, subject)
+	if m == nil {
+		return nil, err
+	}
+	return m.data, nil
 }
 
 // Latest stands for the end of the store, wherever that is when a read gets there.
@@ -139,18 +181,23 @@ func (s *Store) page(ctx context.Context, subject string, after uint64) (page []
 			break
 		}
 		previous = raw.Sequence
-		page = append(page, newMessage(raw.Subject, raw.Sequence, raw.Header, raw.Data))
+		m := newMessage(raw.Subject, raw.Sequence, raw.Header, raw.Data)
+		m.at = raw.Time
+		page = append(page, m)
 	}
 	return page
 }
 
-// decodeAll turns the messages of a scan into values.
+// decodeAll turns the messages of a scan into values, passing over those that have none.
 func decodeAll[T any](ctx context.Context, messages iter.Seq2[*message, error], decode func(context.Context, *message) (*T, error)) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		for m, err := range messages {
 			var value *T
 			if err == nil {
 				value, err = decode(ctx, m)
+			}
+			if value == nil && err == nil {
+				continue
 			}
 			if !yield(value, err) || err != nil {
 				return

@@ -35,6 +35,7 @@ type Store struct {
 	replicas  int
 	committer *committer
 	relaying  atomic.Bool
+	recent    recent
 }
 
 // StoreConfig is what a coordinator needs the store to have.
@@ -58,7 +59,7 @@ func CreateStore(ctx context.Context, conn *Conn, cfg StoreConfig) (*Store, erro
 		}
 		return js.CreateStream(ctx, jetstream.StreamConfig{
 			Name:               streamName,
-			Subjects:           storedSubjects(),
+			Subjects:           streamSubjects(),
 			Storage:            jetstream.FileStorage,
 			Retention:          jetstream.LimitsPolicy,
 			Discard:            jetstream.DiscardNew, // a limit that an operator adds must not eat journals
@@ -66,6 +67,7 @@ func CreateStore(ctx context.Context, conn *Conn, cfg StoreConfig) (*Store, erro
 			MaxConsumers:       1 << 20, // one for each tenant and pool; the server's default is 1,000
 			AllowDirect:        true,
 			AllowAtomicPublish: true,
+			AllowRollup:        true,
 			Metadata:           map[string]string{formatKey: formatVersion},
 		})
 	})
@@ -79,14 +81,16 @@ func CreateStore(ctx context.Context, conn *Conn, cfg StoreConfig) (*Store, erro
 	return s, s.CreateQueues(ctx, cfg.Tenants, cfg.Pools)
 }
 
+func streamSubjects() []string { return append(storedSubjects(), uploadPrefix+">", erasePrefix+">") }
+
 // extend gives a stream of this format the subjects that it lacks, and keeps the operator's settings.
 func extend(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream) (jetstream.Stream, error) {
 	cfg := stream.CachedInfo().Config
-	missing := slices.DeleteFunc(storedSubjects(), func(subject string) bool { return slices.Contains(cfg.Subjects, subject) })
+	missing := slices.DeleteFunc(streamSubjects(), func(subject string) bool { return slices.Contains(cfg.Subjects, subject) })
 	if len(missing) == 0 || cfg.Metadata[formatKey] != formatVersion {
 		return stream, nil
 	}
-	cfg.Subjects = append(cfg.Subjects, missing...)
+	cfg.Subjects, cfg.AllowRollup = append(cfg.Subjects, missing...), true
 	return js.UpdateStream(ctx, cfg)
 }
 

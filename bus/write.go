@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -17,6 +18,7 @@ var ErrFenced = errors.New("another writer got there first")
 type write struct {
 	subject string
 	data    []byte
+	header  nats.Header
 	// fence, if set, is a subject whose last message must be the one at after, or none if that is 0.
 	fence string
 	after uint64
@@ -26,6 +28,7 @@ type write struct {
 
 func (w *write) msg() nats.Msg {
 	msg := nats.Msg{Subject: w.subject, Data: w.data, Header: nats.Header{}}
+	maps.Copy(msg.Header, w.header)
 	if w.fence != "" {
 		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.after, 10))
 	}

@@ -10,7 +10,7 @@ import (
 
 // MarshalJSONTo writes content that is a single text as a string, and any other as a list of parts.
 func (c Content) MarshalJSONTo(enc *jsontext.Encoder) error {
-	if len(c) <= 1 && c.Images() == 0 {
+	if len(c) == 0 || len(c) == 1 && c[0].Type != PartImage && c[0].Type != PartBlob {
 		return enc.WriteToken(jsontext.String(c.String()))
 	}
 	return json.MarshalEncode(enc, []Part(c))

@@ -57,6 +57,8 @@ type Part struct {
 	Text      string   `json:"text,omitempty"`
 	MediaType string   `json:"media_type,omitempty"`
 	Data      []byte   `json:"data,omitempty"`
+	// Ref belongs to a [PartBlob].
+	Ref string `json:"ref,omitempty"`
 }
 
 // PartType says what a [Part] holds.
@@ -66,6 +68,9 @@ type PartType string
 const (
 	PartText  PartType = "text"
 	PartImage PartType = "image"
+	// PartBlob names an upload, which becomes text or an image when its request is accepted. No
+	// runtime is ever given one.
+	PartBlob PartType = "blob"
 )
 
 // Image returns a part that is an image.
@@ -81,16 +86,28 @@ func IsImageType(mediaType string) bool {
 // Check reports what is wrong with a part, as words that follow "the part".
 func (p *Part) Check() error {
 	switch {
-	case p.Type != PartText && p.Type != PartImage:
-		return fmt.Errorf("must have the type text or image, not %.64q", p.Type)
+	case p.Type != PartText && p.Type != PartImage && p.Type != PartBlob:
+		return fmt.Errorf("must have the type text, image or blob, not %.64q", p.Type)
+	case (p.Type == PartBlob) != (p.Ref != ""):
+		return errors.New("must have a ref if, and only if, its type is blob")
+	case p.Type == PartBlob && (p.Text != "" || len(p.Data) > 0):
+		return errors.New("is a blob, and cannot have text or data")
 	case p.Type == PartText && (p.MediaType != "" || len(p.Data) > 0):
 		return errors.New("is text, and cannot have media_type or data")
 	case p.Type == PartImage && (p.Text != "" || len(p.Data) == 0):
 		return errors.New("is an image, and must have data and no text")
-	case p.Type == PartImage && !IsImageType(p.MediaType):
+	case (p.Type == PartImage || p.MediaType != "") && !IsImageType(p.MediaType):
 		return fmt.Errorf("must have the media_type image/png, image/jpeg, image/gif or image/webp, not %.64q", p.MediaType)
 	}
 	return nil
+}
+
+// Bytes returns a part's text or its image.
+func (p *Part) Bytes() []byte {
+	if p.Type == PartText {
+		return []byte(p.Text)
+	}
+	return p.Data
 }
 
 // Text returns content that is just the given text, or none if the text is empty.

@@ -2,23 +2,151 @@ package coordinator
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sourcegraph/conc/pool"
 
 	"github.com/flowfleet/flowfleet/bus"
-	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/telemetry"
 )
 
-type storage struct{}
+const (
+	surveyEvery = time.Second
+	// choresEvery is how often to look for uploads to expire, and for erasures that another coordinator left.
+	choresEvery = 10 * time.Second
+	// diskReserve is for what the server writes beside messages, such as a file that it rewrites.
+	diskReserve = 32 << 20
+)
 
-func (c *Coordinator) tend(context.Context) {}
-
-func (c *Coordinator) delete(context.Context, *bus.Call, struct{}) error {
-	return flow.Errorf(flow.CodeInvalidRequest, "not supported by this version")
+// storage is what a coordinator keeps in order to look after the store.
+type storage struct {
+	setUp  sync.Once
+	intake *intake
+	// large has a place for each request that is being put together from its uploads.
+	large chan struct{}
+	// erasures is nudged when one has begun.
+	erasures chan struct{}
+	// serverLimit was found at limitFound. Only the survey uses them.
+	serverLimit int64
+	limitFound  time.Time
+	disk        string
 }
 
-func (c *Coordinator) blobPut(context.Context, *bus.Call, struct{}) error {
-	return flow.Errorf(flow.CodeInvalidRequest, "not supported by this version")
+func (s *storage) get() *storage {
+	s.setUp.Do(func() { s.intake, s.large, s.erasures = newIntake(), make(chan struct{}, 4), make(chan struct{}, 1) })
+	return s
 }
 
-func (c *Coordinator) blobGet(context.Context, *bus.Call, struct{}) error {
-	return flow.Errorf(flow.CodeInvalidRequest, "not supported by this version")
+func (c *Coordinator) intake() *intake { return c.storage.get().intake }
+
+// WatchDisk names the directory of the embedded server, so that work is refused before its disk is
+// full, whoever fills it. It must be called before [Coordinator.Run].
+func (c *Coordinator) WatchDisk(dir string) { c.storage.disk = dir }
+
+// tend looks after the store until ctx ends.
+func (c *Coordinator) tend(ctx context.Context) {
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	repeat := func(what string, pause time.Duration, nudged <-chan struct{}, chore func(context.Context) error) {
+		chores.Go(func() {
+			for failing := false; ctx.Err() == nil; {
+				err := c.guard(func() error { return chore(ctx) })
+				if err != nil && !failing && ctx.Err() == nil {
+					c.log.Warn("could not "+what+", and will try again", "error", err)
+				}
+				failing = err != nil
+				select {
+				case <-time.After(pause):
+				case <-nudged:
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	repeat("measure the store", surveyEvery, nil, c.survey)
+	repeat("finish an erasure", choresEvery, c.storage.get().erasures, c.finishErasures)
+	repeat("expire uploads", choresEvery, nil, func(ctx context.Context) error {
+		return c.store.ExpireUploads(ctx, c.registry().Storage.UploadLife())
+	})
+	var swept time.Time
+	repeat("expire runs", time.Second, nil, func(ctx context.Context) error {
+		// A sweep has a fixed cost that grows with the store, so a long retention gets few.
+		retention := c.registry().Storage.Retention
+		if retention == 0 || time.Since(swept) < min(retention/10, 10*time.Minute) {
+			return nil
+		}
+		swept = time.Now()
+		return c.expire(ctx, retention)
+	})
+}
+
+func (c *Coordinator) survey(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*surveyEvery)
+	defer cancel()
+	return c.intake().survey(func() (map[string]bus.Backlog, []bus.Room, error) {
+		backlogs, err := c.store.Backlogs(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		stored, rooms, err := c.store.Rooms(ctx, c.serverLimit(ctx))
+		if err != nil || c.storage.disk == "" {
+			return backlogs, rooms, err
+		}
+		disk, err := diskRoom(c.storage.disk, stored)
+		return backlogs, append(rooms, disk), err
+	})
+}
+
+// serverLimit keeps the last limit that it found while it can find none.
+func (c *Coordinator) serverLimit(ctx context.Context) int64 {
+	if s := &c.storage; time.Since(s.limitFound) > time.Minute {
+		ctx, cancel := context.WithTimeout(ctx, 2*surveyEvery)
+		defer cancel()
+		if limit, err := c.store.ServerLimit(ctx); err == nil {
+			s.serverLimit = limit
+		}
+		s.limitFound = time.Now()
+	}
+	return c.storage.serverLimit
+}
+
+// diskRoom counts what the store has and what is free. What others have on the disk is not the
+// fleet's to use, and no reason to refuse work while there is plenty left.
+func diskRoom(dir string, stored int64) (bus.Room, error) {
+	var fs syscall.Statfs_t
+	if err := syscall.Statfs(dir, &fs); err != nil {
+		return bus.Room{}, fmt.Errorf("measure the disk of %s: %w", dir, err)
+	}
+	free := int64(fs.Bavail) * int64(fs.Bsize) //nolint:gosec,unconvert // The types differ among systems, and no disk is that large.
+	return bus.Room{Of: "what the disk has for it", Used: stored, Limit: max(0, stored+free-diskReserve)}, nil
+}
+
+func (c *Coordinator) expire(ctx context.Context, retention time.Duration) error {
+	const tenantsAtOnce = 8
+	sweeps := pool.New().WithMaxGoroutines(tenantsAtOnce).WithErrors()
+	for _, tenant := range c.intake().knownTenants() {
+		sweeps.Go(func() error {
+			expired, err := c.store.Expire(ctx, tenant, retention)
+			if err == nil && expired > 0 {
+				c.log.Debug("runs have expired", telemetry.LogTenant, tenant, "runs", expired)
+			}
+			return err
+		})
+	}
+	return sweeps.Wait()
+}
+
+// finishErasures does not let one that fails hold up the others.
+func (c *Coordinator) finishErasures(ctx context.Context) (failed error) {
+	for erasure, err := range c.store.Erasures(ctx) {
+		if err != nil {
+			return err
+		}
+		failed = errors.Join(failed, c.eraser().Finish(ctx, erasure))
+	}
+	return failed
 }

@@ -1,0 +1,165 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/flowfleet/flowfleet/bus/codec"
+	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
+)
+
+// sessionsAtOnce is enough for their blank entries to be committed in batches.
+const sessionsAtOnce = 64
+
+// remains are what is to be removed of a session.
+type remains struct {
+	session SessionKey
+	// end is the outcome of its last run. Its blobs are older.
+	end     uint64
+	journal stretch
+	inbox   stretch
+	closed  bool
+}
+
+// A stretch is the messages of one subject that must go, up to last, and that may go, up to until.
+type stretch struct{ last, until uint64 }
+
+// dropSessions removes the sessions that the sweep has left with no run. The others have an expiry
+// still to come, which will lead here again.
+func (w *sweep) dropSessions(ctx context.Context, until uint64) error {
+	byKey := map[SessionKey]*remains{}
+	for _, e := range w.ended {
+		if r := byKey[e.session]; r == nil || r.end < e.seq {
+			byKey[e.session] = &remains{session: e.session, end: e.seq}
+		}
+	}
+	// In order of age, the server has to load each of its files only once.
+	sessions := slices.SortedFunc(maps.Values(byKey), func(a, b *remains) int { return cmp.Compare(a.end, b.end) })
+	err := each(ctx, len(sessions), sessionsAtOnce, func(ctx context.Context, i int) (err error) {
+		for err = ErrFenced; errors.Is(err, ErrFenced); {
+			err = w.close(ctx, sessions[i])
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	sessions = slices.DeleteFunc(sessions, func(r *remains) bool { return !r.closed })
+	// A run with neither journal nor inbox entry is seen to be gone; see [Store.Place].
+	if err := w.dropStretches(ctx, inboxPrefix, until, sessions, func(r *remains) stretch { return r.inbox }); err != nil {
+		return err
+	}
+	if err := w.dropStretches(ctx, logPrefix, until, sessions, func(r *remains) stretch { return r.journal }); err != nil {
+		return err
+	}
+	return w.dropBlobs(ctx, sessions)
+}
+
+// close blanks a session's journal unless it has a run. Thanks to the fence, a run that begins just
+// now has either all of the session or none of it.
+func (w *sweep) close(ctx context.Context, r *remains) error {
+	head, err := w.Head(ctx, r.session)
+	if err != nil {
+		return err
+	}
+	if head.Seq > w.ended[head.Run].seq { // or else the last run is known to have just been removed
+		if inUse, err := w.hasRun(ctx, r.session, head.Run); inUse || err != nil {
+			return err
+		}
+	}
+	entered, inUse, err := w.queued(ctx, r.session, head.Place)
+	if inUse || err != nil {
+		return err
+	}
+	r.inbox, r.journal = stretch{entered, entered}, stretch{head.Seq, head.Seq}
+	switch {
+	case isBlank(head) && head.Seq > w.until: // by another coordinator, or before a crash
+		r.journal.last = head.Base - 1
+	case head.Seq > 0 && !isBlank(head):
+		entry := blank(head.Seq, head.Place)
+		if err := w.Append(ctx, r.session, head.Seq, entry); err != nil {
+			return err
+		}
+		r.journal.until = entry.Seq
+	}
+	r.closed = true
+	return nil
+}
+
+func isBlank(e *journal.Entry) bool { return e.Run == "" && e.Base > 0 }
+
+// queued returns the last position in a session's inbox, and whether a run waits there after place.
+func (w *sweep) queued(ctx context.Context, session SessionKey, place uint64) (last uint64, inUse bool, err error) {
+	m, err := w.last(ctx, session.subject(inboxPrefix))
+	if m == nil {
+		return 0, false, err
+	}
+	for entry, err := range w.scan(ctx, m.subject, place, m.seq) {
+		if err == nil {
+			inUse, err = w.hasRun(ctx, session, string(entry.data))
+		}
+		if inUse || err != nil {
+			return 0, inUse, err
+		}
+	}
+	return m.seq, false, nil
+}
+
+func (w *sweep) hasRun(ctx context.Context, session SessionKey, runID string) (bool, error) {
+	if runID == "" {
+		return false, nil
+	}
+	run, err := w.Run(ctx, w.tenant, runID)
+	if flow.HasCode(err, flow.CodeUnknownRun) {
+		return false, nil
+	}
+	return err == nil && KeyOf(w.tenant, run.Session) == session, err
+}
+
+// dropStretches takes all that comes before the first message of a live session with one purge, and
+// what the sessions have after that with a purge each. Old blank entries go with the first.
+func (w *sweep) dropStretches(ctx context.Context, prefix string, until uint64, sessions []*remains, of func(*remains) stretch) error {
+	lasts := map[string]uint64{}
+	for _, r := range sessions {
+		lasts[r.session.hash] = of(r).last
+	}
+	var bulk uint64
+	for m, err := range w.scan(ctx, w.all(prefix), 0, until) {
+		if err != nil {
+			return err
+		}
+		if m.seq > lasts[token(m.subject, 3)] {
+			var entry journal.Entry
+			if prefix != logPrefix || codec.Unpack(m.data, &entry) != nil || !isBlank(&entry) {
+				break
+			}
+		}
+		bulk = m.seq
+	}
+	if err := w.purge(ctx, w.all(prefix), bulk); err != nil {
+		return err
+	}
+	return each(ctx, len(sessions), removalsAtOnce, func(ctx context.Context, i int) error {
+		if rest := of(sessions[i]); rest.last > bulk {
+			return w.purge(ctx, sessions[i].session.subject(prefix), rest.until)
+		}
+		return nil
+	})
+}
+
+func (w *sweep) dropBlobs(ctx context.Context, sessions []*remains) error {
+	if len(sessions) == 0 {
+		return nil
+	}
+	if oldest, err := w.next(ctx, w.all(blobPrefix), 0); oldest == nil || oldest.seq > w.until {
+		return err
+	}
+	// A purge that finds nothing costs no sync.
+	return each(ctx, len(sessions), removalsAtOnce, func(ctx context.Context, i int) error {
+		return w.purge(ctx, sessions[i].session.subject(blobPrefix)+".>", sessions[i].end)
+	})
+}

@@ -1,0 +1,8 @@
+# make backup: a backup and a restore with the nats CLI, as docs/storage.md describes them.
+
+.PHONY: backup
+
+all: backup
+
+backup: $(NATS)
+	$(TEST) ./backup
