@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -9,6 +10,9 @@ import (
 	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
 )
+
+// maxTraceBytes is twice what W3C Trace Context asks a relay to carry.
+const maxTraceBytes = 1 << 10
 
 // A Call is one request to the API.
 type Call struct {
@@ -26,6 +30,10 @@ type Call struct {
 
 func (c *Conn) newCall(subject, replyTo string, header nats.Header, body []byte) *Call {
 	call := &Call{Tenant: token(subject, 2), Trace: traceOf(header), conn: c, replyTo: replyTo, body: body}
+	// The reply repeats these, and must still fit in a message.
+	if len(call.Trace.Parent)+len(call.Trace.State) > maxTraceBytes {
+		call.Trace = flow.Trace{}
+	}
 	call.Encoding, call.encodingErr = EncodingOf(header)
 	return call
 }
@@ -36,10 +44,13 @@ func (c *Call) Decode(v any) error {
 	if err == nil && len(c.body) > 0 {
 		err = c.Encoding.UnmarshalStrict(c.body, v)
 	}
-	if err != nil {
-		return flow.Errorf(flow.CodeInvalidRequest, "%v", err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, codec.ErrTooManyValues):
+		return flow.Errorf(flow.CodeTooLarge, "%v", err)
 	}
-	return nil
+	return flow.Errorf(flow.CodeInvalidRequest, "%v", err)
 }
 
 // RunID returns the valid run id in a body that may be otherwise unfit, or "".

@@ -1,13 +1,16 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -26,6 +29,9 @@ type Conn struct {
 	// ready is closed once nc is set, since NATS may call back before Connect has returned.
 	ready  chan struct{}
 	closed chan struct{}
+	// fault is why we gave the connection up.
+	fault atomic.Pointer[error]
+	wasUp atomic.Bool
 
 	mu   sync.Mutex
 	link *link
@@ -52,6 +58,9 @@ func isClosed(c <-chan struct{}) bool {
 
 // Dial opens a plain connection that comes back quickly after an outage, and keeps trying.
 func Dial(servers string, opts ...nats.Option) (*nats.Conn, error) {
+	if !wellFormed(servers) {
+		return nil, errMalformedURL
+	}
 	nc, err := nats.Connect(servers, append([]nats.Option{
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(100 * time.Millisecond),
@@ -61,25 +70,46 @@ func Dial(servers string, opts ...nats.Option) (*nats.Conn, error) {
 		nats.MaxPingsOutstanding(3),
 	}, opts...)...)
 	if _, malformed := errors.AsType[*url.Error](err); malformed { // which would quote the password
-		return nil, errors.New("the URL is malformed; a user or password in it must be percent-encoded")
+		return nil, errMalformedURL
 	}
-	return nc, err
+	return nc, cmp.Or(CredentialsRefused(err), err)
+}
+
+var errMalformedURL = errors.New("the URL is malformed; a user or password in it must be percent-encoded")
+
+// wellFormed catches a password with a / ? or # in it, whose start would pass for a port and be logged.
+func wellFormed(servers string) bool {
+	for server := range strings.SplitSeq(servers, ",") {
+		if _, rest, ok := strings.Cut(server, "://"); ok {
+			server = rest
+		}
+		if end := strings.LastIndex(server, "@"); end >= 0 && strings.ContainsAny(server[:end], "/?#") {
+			return false
+		}
+	}
+	return true
 }
 
 // Connect starts connecting, and does not wait for a server that is not there yet.
 func Connect(servers string, log *slog.Logger, opts ...nats.Option) (*Conn, error) {
 	c := &Conn{log: log, link: newLink(), ready: make(chan struct{}), closed: make(chan struct{})}
-	var complain sync.Once
+	var complaint string // NATS calls back from one goroutine
 	nc, err := Dial(servers, slices.Concat(opts, []nats.Option{
 		nats.RetryOnFailedConnect(true),
 		nats.ConnectHandler(c.linkUp),
 		nats.ReconnectHandler(c.linkUp),
 		nats.DisconnectErrHandler(c.linkDown),
 		nats.ReconnectErrHandler(func(nc *nats.Conn, err error) {
-			complain.Do(func() { log.Warn("waiting for NATS", "servers", nc.Servers(), "error", err) })
+			switch {
+			case isTLSMismatch(err) && !c.wasUp.Load():
+				c.giveUp(nc, err)
+			case complaint == "", isTLSMismatch(err) && complaint != err.Error():
+				complaint = err.Error()
+				log.Warn("waiting for NATS", "servers", nc.Servers(), "error", err)
+			}
 		}),
 		nats.ClosedHandler(func(*nats.Conn) { close(c.closed) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS", "error", err) }),
+		nats.ErrorHandler(c.heard),
 	})...)
 	defer close(c.ready)
 	if err != nil {
@@ -93,11 +123,26 @@ func Connect(servers string, log *slog.Logger, opts ...nats.Option) (*Conn, erro
 	return c, nil
 }
 
+// heard handles an error that belongs to no call.
+func (c *Conn) heard(nc *nats.Conn, _ *nats.Subscription, err error) {
+	if denial, ok := DenialOf(err); ok && denial.cripples() {
+		c.giveUp(nc, fmt.Errorf("this NATS user may not use %s; a worker needs the role worker, and a coordinator the role operator", denial.Subject))
+		return
+	}
+	c.log.Error("NATS", "error", err)
+}
+
+func (c *Conn) giveUp(nc *nats.Conn, cause error) {
+	c.fault.CompareAndSwap(nil, &cause)
+	nc.Close()
+}
+
 func (c *Conn) linkUp(nc *nats.Conn) {
 	<-c.ready
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !isClosed(c.link.up) {
+		c.wasUp.Store(true)
 		c.link.since = time.Now()
 		close(c.link.up)
 		c.log.Debug("connected to NATS", "server", nc.ConnectedUrlRedacted())
@@ -153,8 +198,11 @@ func (c *Conn) Err() error {
 	if !c.nc.IsClosed() {
 		return nil
 	}
+	if fault := c.fault.Load(); fault != nil {
+		return fmt.Errorf("%w: %w", ErrClosed, *fault)
+	}
 	if err := c.nc.LastError(); err != nil {
-		return fmt.Errorf("%w: %w", ErrClosed, err)
+		return fmt.Errorf("%w: %w", ErrClosed, cmp.Or(CredentialsRefused(err), err))
 	}
 	return ErrClosed
 }

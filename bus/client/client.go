@@ -35,6 +35,7 @@ var ErrNoCoordinator = errors.New("no coordinator answers")
 // of each context that it is given.
 type Client struct {
 	nc       *nats.Conn
+	inbox    *inbox
 	tenant   string
 	encoding codec.Encoding
 }
@@ -46,18 +47,20 @@ type Options struct {
 	Encoding codec.Encoding
 }
 
-// Dial connects to NATS, with a connection that comes back quickly after an outage.
+// Dial connects to NATS, with a connection that comes back quickly after an outage. The URL may hold
+// credentials, as in nats://USER:PASSWORD@HOST.
 func Dial(url string, opts ...nats.Option) (*nats.Conn, error) {
 	return bus.Dial(url, opts...)
 }
 
-// New returns a client on a connection, which stays the caller's to close.
+// New returns a client on a connection, which stays the caller's to close. Clients of several tenants
+// can share one. Replies come to the tenant's inbox, whatever the connection's own prefix is.
 func New(nc *nats.Conn, opts Options) (*Client, error) {
 	tenant := cmp.Or(opts.Tenant, flow.DefaultTenant)
 	if err := flow.CheckName(tenant); err != nil {
 		return nil, fmt.Errorf("the tenant's name %w", err)
 	}
-	return &Client{nc: nc, tenant: tenant, encoding: opts.Encoding}, nil
+	return &Client{nc: nc, inbox: inboxOf(nc, tenant), tenant: tenant, encoding: opts.Encoding}, nil
 }
 
 // call makes a request until it is answered, within bounds.
@@ -89,7 +92,7 @@ func callOnce[Reply any](ctx context.Context, c *Client, verb flow.Verb, body an
 
 	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	msg, err := c.nc.RequestMsgWithContext(waiting, request)
+	msg, err := c.inbox.request(waiting, request)
 	switch {
 	case err == nil:
 		return decode[Reply](msg)
@@ -97,8 +100,6 @@ func callOnce[Reply any](ctx context.Context, c *Client, verb flow.Verb, body an
 		return nil, ctx.Err()
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("%s: %w", request.Subject, nats.ErrTimeout)
-	case errors.Is(err, nats.ErrNoResponders):
-		return nil, ErrNoCoordinator
 	case errors.Is(err, nats.ErrMaxPayload):
 		return nil, flow.Errorf(flow.CodeTooLarge, "the request has %d bytes, and NATS carries at most %d", len(data), c.nc.MaxPayload())
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// maxDepth is how deeply MessagePack may nest.
-const maxDepth = 64
-
 // scan checks that data is exactly one value, of bounded depth, that holds all it claims to.
 // The decoder trusts declared lengths, so without this five bytes could exhaust memory.
 func scan(data []byte) error {
@@ -59,7 +56,7 @@ func scanValue(dec *msgpack.Decoder, reader *bytes.Reader, depth int) error {
 
 func scanContainer(dec *msgpack.Decoder, reader *bytes.Reader, code byte, depth int) error {
 	if depth == maxDepth {
-		return fmt.Errorf("it nests more than %d deep", maxDepth)
+		return errTooDeep
 	}
 	values, err := openContainer(dec, code)
 	for ; err == nil && values > 0; values-- {

@@ -2,12 +2,12 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/vmihailenco/msgpack/v5"
@@ -19,21 +19,28 @@ func msgpackToJSON(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	out := bytes.NewBuffer(make([]byte, 0, len(data)+len(data)/4))
-	err := copyToJSON(jsontext.NewEncoder(out), msgpack.NewDecoder(bytes.NewReader(data)))
+	err := copyToJSON(jsontext.NewEncoder(out), msgpack.NewDecoder(bytes.NewReader(data)), position{})
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return nil, fmt.Errorf("%w%s", syntax.Err, within(syntax.JSONPointer))
 	}
 	return out.Bytes(), err
 }
 
+// A position is where a value stands. Asking the encoder would cost the whole path for every value.
+type position struct{ topKey, key string }
+
+// takesBytes reports whether the value may be binary. JSON has bytes as base64, which anywhere but
+// in a field meant for them would be wrong text.
+func (p position) takesBytes() bool { return p.key == "data" && p.topKey != "metadata" }
+
 // copyToJSON copies one value. Its recursion is safe because scan has bounded the depth.
-func copyToJSON(enc *jsontext.Encoder, dec *msgpack.Decoder) error {
+func copyToJSON(enc *jsontext.Encoder, dec *msgpack.Decoder, at position) error {
 	code, err := dec.PeekCode()
 	if err != nil {
 		return err
 	}
 	if !isArray(code) && !isMap(code) {
-		token, err := scalarToken(dec, code, enc)
+		token, err := scalarToken(dec, code, at)
 		if err != nil {
 			return fmt.Errorf("%w%s", err, within(enc.StackPointer()))
 		}
@@ -51,17 +58,31 @@ func copyToJSON(enc *jsontext.Encoder, dec *msgpack.Decoder) error {
 	if err := enc.WriteToken(begin); err != nil {
 		return err
 	}
-	for range values {
-		if err := copyToJSON(enc, dec); err != nil {
+	inner := position{topKey: at.topKey}
+	for i := range values {
+		if isMap(code) && i%2 == 0 {
+			inner.key, err = copyKey(enc, dec)
+			inner.topKey = cmp.Or(at.topKey, inner.key)
+		} else {
+			err = copyToJSON(enc, dec, inner)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return enc.WriteToken(end)
 }
 
-func scalarToken(dec *msgpack.Decoder, code byte, enc *jsontext.Encoder) (jsontext.Token, error) {
-	// JSON has bytes as base64. Anywhere but in an image, that would turn bytes into wrong text.
-	if msgpcode.IsBin(code) && enc.StackPointer().LastToken() == "data" && !strings.HasPrefix(string(enc.StackPointer()), "/metadata") {
+func copyKey(enc *jsontext.Encoder, dec *msgpack.Decoder) (string, error) {
+	if code, err := dec.PeekCode(); err != nil || !msgpcode.IsString(code) {
+		return "", fmt.Errorf("a key must be a string%s", within(enc.StackPointer()))
+	}
+	key, err := dec.DecodeString()
+	return key, cmp.Or(err, enc.WriteToken(jsontext.String(key)))
+}
+
+func scalarToken(dec *msgpack.Decoder, code byte, at position) (jsontext.Token, error) {
+	if msgpcode.IsBin(code) && at.takesBytes() {
 		data, err := dec.DecodeBytes()
 		return jsontext.String(base64.StdEncoding.EncodeToString(data)), err
 	}

@@ -54,22 +54,41 @@ func (e Encoding) Marshal(v any) ([]byte, error) {
 }
 
 // Unmarshal decodes a reply or an event. It skips unknown fields, which a newer fleet may send.
-func (e Encoding) Unmarshal(data []byte, v any) error { return e.unmarshal(data, v) }
-
-// UnmarshalStrict decodes a request. It refuses unknown fields, since a misspelt limit or policy
-// must not run without it. Its errors are fit to show to the sender.
-func (e Encoding) UnmarshalStrict(data []byte, v any) error {
-	return e.unmarshal(data, v, json.RejectUnknownMembers(true))
+func (e Encoding) Unmarshal(data []byte, v any) error {
+	data, err := e.toJSON(data)
+	if err != nil {
+		return err
+	}
+	return unmarshal(data, v)
 }
 
-func (e Encoding) unmarshal(data []byte, v any, opts ...json.Options) error {
-	var err error
-	if e == Msgpack {
-		if data, err = msgpackToJSON(data); err != nil {
-			return fmt.Errorf("malformed MessagePack: %w", err)
-		}
+// UnmarshalStrict decodes a request. It refuses unknown fields, since a misspelt limit or policy
+// must not run without it, and a body that nests too deeply or has too many values.
+// Its errors are fit to show to the sender.
+func (e Encoding) UnmarshalStrict(data []byte, v any) error {
+	data, err := e.toJSON(data)
+	if err != nil {
+		return err
 	}
-	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), v, opts...)
+	if err := checkShape(data); err != nil {
+		return err
+	}
+	return unmarshal(data, v, json.RejectUnknownMembers(true))
+}
+
+func (e Encoding) toJSON(data []byte) ([]byte, error) {
+	if e == JSON {
+		return bytes.TrimPrefix(data, []byte("\ufeff")), nil
+	}
+	data, err := msgpackToJSON(data)
+	if err != nil {
+		return nil, fmt.Errorf("malformed MessagePack: %w", err)
+	}
+	return data, nil
+}
+
+func unmarshal(data []byte, v any, opts ...json.Options) error {
+	err := json.Unmarshal(data, v, opts...)
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 		return explain(semantic)
 	}

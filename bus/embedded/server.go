@@ -3,6 +3,7 @@
 package embedded
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,10 +19,12 @@ import (
 
 // Config says where a server listens and stores.
 type Config struct {
-	// Listen is HOST:PORT on loopback. Port 0 picks a free one, and an empty Listen serves only this process.
+	// Listen is HOST:PORT, and must be on loopback unless there are credentials. Port 0 picks a free
+	// one, and an empty Listen serves only this process.
 	Listen string
 	// Dir holds the data. It is created, and only one server may use it at a time.
 	Dir string
+	Access
 	Log *slog.Logger
 }
 
@@ -29,6 +32,7 @@ type Config struct {
 type Server struct {
 	nats   *server.Server
 	unlock func() error
+	door   *door
 }
 
 // Start returns once the server accepts connections.
@@ -46,13 +50,22 @@ func Start(cfg Config) (*Server, error) {
 		if err != nil {
 			return nil, fmt.Errorf("listen for NATS: %w", err)
 		}
-		if !addr.IP.IsLoopback() {
-			return nil, fmt.Errorf("refusing to serve NATS on %s: beyond loopback it needs authentication, "+
-				"which the embedded server lacks; run your own NATS with credentials and give --nats", cfg.Listen)
+		switch {
+		case addr.IP.IsLoopback():
+		case len(cfg.Credentials) == 0:
+			return nil, fmt.Errorf("refusing to serve NATS on %s: beyond loopback it needs authentication; "+
+				"list its users under auth in the config file", cfg.Listen)
+		case cfg.TLS == nil:
+			cfg.Log.Warn("passwords and conversations cross the network in the clear; set auth.tls in the config file")
 		}
-		if opts.Host, opts.Port = addr.IP.String(), addr.Port; addr.Port == 0 {
-			opts.Port = server.RANDOM_PORT
+		if addr.IP != nil { // or else every interface
+			opts.Host = addr.IP.String()
 		}
+		opts.Port = cmp.Or(addr.Port, server.RANDOM_PORT)
+	}
+	door, err := newDoor(opts, cfg.Access)
+	if err != nil {
+		return nil, err
 	}
 
 	unlock, err := claimDir(cfg.Dir)
@@ -63,7 +76,7 @@ func Start(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, unlock())
 	}
-	s, log := &Server{nats: ns, unlock: unlock}, newLogger(cfg.Log)
+	s, log := &Server{nats: ns, unlock: unlock, door: door}, newLogger(cfg.Log)
 	ns.SetLoggerV2(log, false, false, false)
 	ns.Start()
 	for {
@@ -84,11 +97,20 @@ func (s *Server) URL() string {
 	if !ok {
 		return ""
 	}
-	return "nats://" + net.JoinHostPort(addr.IP.String(), strconv.Itoa(addr.Port))
+	scheme := "nats://"
+	if s.door.tls.Load() != nil {
+		scheme = "tls://"
+	}
+	return scheme + net.JoinHostPort(addr.IP.String(), strconv.Itoa(addr.Port))
 }
 
-// InProcess returns the option that connects to this server without the network.
-func (s *Server) InProcess() nats.Option { return nats.InProcessServer(s.nats) }
+// InProcess returns the option that connects to this server without the network, and with every right.
+func (s *Server) InProcess() nats.Option {
+	return func(opts *nats.Options) error {
+		opts.InProcessServer, opts.User, opts.Password = s.nats, insider, s.door.insiderSecret
+		return nil
+	}
+}
 
 // Close stops the server and frees its directory.
 func (s *Server) Close() error {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -10,7 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 
+	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/bus/client"
+	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
 
@@ -20,14 +23,21 @@ func (g *globals) withClient(use func(context.Context, *client.Client) error) er
 	if err != nil {
 		return err
 	}
+	// What matters of these errors comes back from the call that it spoils.
+	opts = append(opts, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	nc, err := client.Dial(cmp.Or(g.NATS, nats.DefaultURL), opts...)
-	if err != nil && g.NATS == "" {
+	switch {
+	case errors.Is(err, bus.ErrCredentials):
+		return fmt.Errorf("%w; give --user and FLEET_PASSWORD, or put USER:PASSWORD@ in the URL", err)
+	case errors.Is(err, nats.ErrNoServers) && g.NATS == "":
 		return fmt.Errorf("no fleet at %s (%w); start one with `fleet dev`, or name one with --nats", nats.DefaultURL, err)
-	}
-	if err != nil {
+	case err != nil:
 		return fmt.Errorf("connect to the NATS named by --nats or NATS_URL: %w", err)
 	}
-	return g.withConn(nc, use)
+	if err = g.withConn(nc, use); flow.HasCode(err, flow.CodeForbidden) {
+		return fmt.Errorf("%w; check the user's role, and --tenant", err)
+	}
+	return err
 }
 
 func (g *globals) withConn(nc *nats.Conn, use func(context.Context, *client.Client) error) error {

@@ -24,8 +24,8 @@ type devCmd struct {
 }
 
 func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
-	if cli.Given(parsed, "nats") || cli.Given(parsed, "creds") || cli.Given(parsed, "tenant") {
-		return errors.New("dev starts a NATS of its own, for every tenant, and takes no --nats, --creds or --tenant")
+	if cli.Given(parsed, "nats") || cli.Given(parsed, "tenant") || cli.GivenCredential(parsed) != "" {
+		return errors.New("dev starts a NATS of its own, for every tenant, and takes no --nats, --tenant or credentials")
 	}
 	if c.Model == "" {
 		c.Config = cmp.Or(c.Config, "fleet.yaml")
@@ -48,7 +48,11 @@ func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
 
 	stop, abort := cli.Interrupts()
 	log := c.Logger()
-	local, err := startLocal(context.Background(), file.Registry, cfg, c.Embedded(log))
+	store, err := c.Embedded(file, log)
+	if err != nil {
+		return err
+	}
+	local, err := startLocal(context.Background(), file.Registry, cfg, store)
 	if err != nil {
 		return err
 	}
@@ -64,25 +68,26 @@ func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
 		if err != nil {
 			return err
 		}
-		applyHTTP, err := web.Reload(file)
-		if err != nil {
-			return err
-		}
 		cfg, err := work.Configure(file, c.Contract)
 		if err != nil {
 			return err
 		}
-		if err := local.worker.Reload(cfg); err != nil {
-			return err
-		}
-		applyHTTP()
-		return local.coordinator.Reload(stop, file.Registry)
+		return coordinate.Reload(file, local.server, web, func() error {
+			if err := local.worker.Reload(cfg); err != nil {
+				return err
+			}
+			return local.coordinator.Reload(stop, file.Registry)
+		})
 	})
 	local.startWorker()
 	if g.JSON {
 		_ = printJSON(map[string]string{"url": local.server.URL()}) // the fleet is of use without it
 	}
-	progress("The fleet is up. In another terminal: fleet run --nats %s \"Hello\"", local.server.URL())
+	var user string
+	if file.Registry.Authenticated {
+		user = " --user USER --password-file FILE --tenant TENANT"
+	}
+	progress("The fleet is up. In another terminal: fleet run --nats %s%s \"Hello\"", local.server.URL(), user)
 	select {
 	case <-stop.Done():
 	case <-local.working.ended:

@@ -25,7 +25,7 @@ const (
 
 // Command is the coordinator's command line.
 type Command struct {
-	Config string `default:"fleet.yaml" env:"FLEET_CONFIG" help:"The config file, for its agents, flows, routing and tenants."`
+	Config string `default:"fleet.yaml" env:"FLEET_CONFIG" help:"The config file, for its agents, flows, routing, tenants and users."`
 	Addresses
 	cli.Server
 	Replicas int `env:"FLEET_REPLICAS" placeholder:"N" help:"With --nats, how many servers hold the store (default: what it has, or 1)."`
@@ -62,15 +62,15 @@ func (c *Command) Run(parsed *kong.Context) (err error) {
 	defer telemetry.Close()
 
 	cfg := coordinator.Config{Registry: file.Registry, Log: log, TracerProvider: telemetry.Traces, MeterProvider: telemetry.Metrics}
+	var server *embedded.Server
 	if outside {
 		cfg.URL, cfg.Replicas = c.NATS, c.Replicas
 		if cfg.NATSOptions, err = c.Options("flowfleet coordinator"); err != nil {
 			return err
 		}
 	} else {
-		server, startErr := embedded.Start(c.Embedded(log))
-		if startErr != nil {
-			return startErr
+		if server, err = c.startEmbedded(file, log); err != nil {
+			return err
 		}
 		defer func() { err = errors.Join(err, server.Close()) }()
 		cfg.Embedded, cfg.NATSOptions = true, []nats.Option{server.InProcess()}
@@ -88,15 +88,7 @@ func (c *Command) Run(parsed *kong.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		applyHTTP, err := web.Reload(file)
-		if err := cmp.Or(err, file.CheckAgents()); err != nil {
-			return err
-		}
-		if err := co.Reload(stop, file.Registry); err != nil {
-			return err
-		}
-		applyHTTP()
-		return nil
+		return Reload(file, server, web, func() error { return co.Reload(stop, file.Registry) })
 	})
 	return errors.Join(co.Run(stop), web.Close())
 }
@@ -107,8 +99,8 @@ func (c *Command) usesOutsideNATS(parsed *kong.Context) (bool, error) {
 	switch {
 	case outside && (cli.Given(parsed, "listen") || cli.Given(parsed, "data")):
 		return false, errors.New("--listen and --data are for the embedded NATS, and cannot go with --nats")
-	case !outside && cli.Given(parsed, "creds"):
-		return false, errors.New("--creds is for a NATS of your own, named by --nats")
+	case !outside && cli.GivenCredential(parsed) != "":
+		return false, fmt.Errorf("%s is for a NATS of your own, named by --nats; the embedded one is set up by auth in the config file", cli.GivenCredential(parsed))
 	case c.Replicas < 0 || c.Replicas > 5:
 		return false, fmt.Errorf("--replicas must be from 1 to 5, not %d", c.Replicas)
 	case !outside && c.Replicas > 1:
@@ -118,6 +110,49 @@ func (c *Command) usesOutsideNATS(parsed *kong.Context) (bool, error) {
 }
 
 // Embedded returns the config of the embedded server.
-func (a Addresses) Embedded(log *slog.Logger) embedded.Config {
-	return embedded.Config{Listen: cmp.Or(a.Listen, defaultListen), Dir: cmp.Or(a.Data, defaultData), Log: log}
+func (a Addresses) Embedded(file *config.Config, log *slog.Logger) (embedded.Config, error) {
+	access, err := accessOf(file)
+	return embedded.Config{Listen: cmp.Or(a.Listen, defaultListen), Dir: cmp.Or(a.Data, defaultData), Access: access, Log: log}, err
+}
+
+func (a Addresses) startEmbedded(file *config.Config, log *slog.Logger) (*embedded.Server, error) {
+	cfg, err := a.Embedded(file, log)
+	if err != nil {
+		return nil, err
+	}
+	return embedded.Start(cfg)
+}
+
+func accessOf(file *config.Config) (access embedded.Access, err error) {
+	if access.Credentials, err = file.Credentials(); err == nil {
+		access.TLS, err = file.TLS()
+	}
+	return access, err
+}
+
+// Reload puts a new config in force, or leaves the old one whole. It checks what the servers are to
+// be given, calls reloadFleet, and only then changes them. With an outside NATS, server is nil.
+func Reload(file *config.Config, server *embedded.Server, web *HTTPServer, reloadFleet func() error) error {
+	if err := file.CheckAgents(); err != nil {
+		return err
+	}
+	applyNATS := func() error { return nil }
+	if server != nil {
+		access, err := accessOf(file)
+		if err != nil {
+			return err
+		}
+		if applyNATS, err = server.Reload(access); err != nil {
+			return err
+		}
+	}
+	applyHTTP, err := web.Reload(file)
+	if err != nil {
+		return err
+	}
+	if err := reloadFleet(); err != nil {
+		return err
+	}
+	applyHTTP()
+	return applyNATS()
 }
