@@ -13,13 +13,25 @@ type Sandbox interface {
 	FS() fs.FS
 	// Dir returns the workspace's directory on this machine, or "" if it has none.
 	Dir() string
-	// Resolve returns the workspace's one name for a path, or "." if it cannot tell.
+	// Resolve returns a path as it is once its symbolic links are followed, relative to the
+	// workspace, so that two claims can be compared. If it cannot tell, it returns ".".
 	Resolve(path string) string
-	// Save stores the files where any worker can restore them, and names that state. It returns ""
-	// if the sandbox stores nothing.
+	// Save stores what tools have changed, and returns the state from which another worker can go
+	// on: the same as before if nothing has changed, and "" if the sandbox keeps its own files. If
+	// it fails, the changes are undone.
 	Save(ctx context.Context) (state string, err error)
-	// Close releases the sandbox and leaves its files as they are.
+	// Close releases the sandbox. It saves nothing.
 	Close() error
+}
+
+// A Writable is a sandbox that write_file, edit_file and shell can use.
+type Writable interface {
+	Sandbox
+	// WriteFile replaces a file all at once, or creates it and any directories above it.
+	WriteFile(ctx context.Context, name string, data []byte) error
+	// Lend calls use with the directory, which it may change until it returns. That is cheaper than
+	// Dir, after which every save has to look for changes.
+	Lend(use func(dir string) error) error
 }
 
 // A Spec says whose sandbox is wanted.
@@ -33,8 +45,7 @@ type Spec struct {
 // A Factory opens sandboxes. It is safe for concurrent use. Its errors reach the tenant.
 type Factory func(context.Context, Spec) (Sandbox, error)
 
-// Empty returns a sandbox with no files, which is how a session's workspace starts. It costs no
-// system call.
+// Empty returns a sandbox with no files, which cannot be written.
 func Empty() Sandbox { return empty }
 
 // The zero embed.FS is a root directory with nothing in it.
@@ -50,5 +61,6 @@ func (v virtual) FS() fs.FS  { return v.files }
 func (virtual) Dir() string  { return "" }
 func (virtual) Close() error { return nil }
 
-func (virtual) Resolve(string) string                { return "." }
 func (virtual) Save(context.Context) (string, error) { return "", nil }
+
+func (v virtual) Resolve(name string) string { return resolve(v.files, name) }

@@ -13,7 +13,7 @@ import (
 )
 
 // pageBytes is the most text that one call to a workspace tool returns, notices aside.
-const pageBytes = 128 << 10
+const pageBytes = 60 << 10
 
 type readFileArgs struct {
 	Path   string `json:"path" jsonschema:"the file, relative to the workspace"`

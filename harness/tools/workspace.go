@@ -9,6 +9,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/flowfleet/flowfleet/harness/sandbox"
 )
 
 // maxEntries is how many directory entries one call reads.
@@ -19,9 +21,12 @@ const maxEntries = 100_000
 func locate(files fs.FS, given string) (name string, info fs.FileInfo, err error) {
 	name = path.Clean(strings.TrimLeft(given, "/"))
 	if name == ".." || strings.HasPrefix(name, "../") {
-		return "", nil, fileError(given, errors.New("is outside the workspace"))
+		return "", nil, fileError(given, sandbox.ErrOutside)
 	}
 	if info, err = fs.Stat(files, name); err != nil {
+		if _, why := sandbox.Follow(files, name); why != nil {
+			err = why
+		}
 		return "", nil, fileError(name, err)
 	}
 	if !info.IsDir() && !info.Mode().IsRegular() {

@@ -18,7 +18,7 @@ import (
 	"github.com/flowfleet/flowfleet/harness/tools"
 )
 
-func workspaceIn(t *testing.T, dir string) sandbox.Sandbox {
+func workspaceIn(t testing.TB, dir string) sandbox.Sandbox {
 	t.Helper()
 	box, err := sandbox.Local(map[string]map[string]string{"t": {"w": dir}})(t.Context(), sandbox.Spec{Tenant: "t", Workspace: "w"})
 	must(t, err)
@@ -80,7 +80,7 @@ func TestWorkspaceTools(t *testing.T) {
 		{"read_file", `{"path":"sub/"}`, "error: sub: is a directory; list_dir shows what is in it"},
 		{"read_file", `{"path":"nope"}`, "error: nope: no such file or directory"},
 		{"read_file", `{"path":"/../a.txt"}`, "error: /../a.txt: is outside the workspace"},
-		{"read_file", `{"path":"out"}`, "error: out: path escapes from parent"},
+		{"read_file", `{"path":"out"}`, "error: out: is outside the workspace"},
 
 		{"list_dir", ``, root},
 		{"list_dir", `{"path":"/"}`, root},
@@ -98,18 +98,72 @@ func TestWorkspaceTools(t *testing.T) {
 	})
 }
 
+func TestWritingTools(t *testing.T) {
+	dir, outside := dirWithPipe(t), t.TempDir()
+	must(t, os.WriteFile(outside+"/secret", []byte("secret"), 0o600))
+	must(t, os.WriteFile(dir+"/run.sh", []byte("one\r\ntwo\r\n"), 0o700))
+	must(t, os.WriteFile(dir+"/fixed", nil, 0o400))
+	for name, target := range map[string]string{
+		"abs": outside + "/secret", "out": "../" + filepath.Base(outside), "dangling": "../new", "in": "a/b", "loop": "loop",
+	} {
+		must(t, os.Symlink(target, filepath.Join(dir, name)))
+	}
+	write := func(path, want string) exchange {
+		return exchange{"write_file", `{"path":"` + path + `","content":"aaa b"}`, want}
+	}
+	edit := func(path, rest, want string) exchange {
+		return exchange{"edit_file", `{"path":"` + path + `",` + rest + `}`, want}
+	}
+	box := workspaceIn(t, dir)
+	converse(t, box, []exchange{
+		write("./a/b/f", "wrote 5 bytes to a/b/f"),
+		edit("in/f", `"old_text":"b","new_text":"c"`, "made 1 replacement in in/f"),
+		edit("in/f", `"old_text":"aa","new_text":""`, "error: in/f: contains old_text more than once; include more of what is around it, or set replace_all"),
+		edit("in/f", `"old_text":"a","new_text":"ab","replace_all":true`, "made 3 replacements in in/f"),
+		edit("in/f", `"old_text":"z","new_text":""`, "error: in/f: does not contain old_text, which must match exactly, white space included"),
+		edit("in/f", `"old_text":"","new_text":"x"`, "error: old_text cannot be empty; write_file makes a new file"),
+		{"read_file", `{"path":"a/b/f"}`, "ababab c"},
+		{"list_dir", `{"path":"a/b"}`, "f\n"},
+		edit("run.sh", `"old_text":"one\ntwo","new_text":"1\n2"`, "made 1 replacement in run.sh"),
+		{"read_file", `{"path":"run.sh"}`, "1\r\n2\r\n"},
+
+		write("../new", "error: ../new: is outside the workspace"),
+		write("/new", "error: /new: is outside the workspace; give a path relative to it"),
+		write("abs", "error: abs: is outside the workspace"),
+		write("out/new", "error: out/new: is outside the workspace"),
+		write("dangling", "error: dangling: is outside the workspace"),
+		edit("out/secret", `"old_text":"s","new_text":""`, "error: out/secret: is outside the workspace"),
+		write("loop", "error: loop: too many levels of symbolic links"),
+		write("pipe", "error: pipe: is not a regular file"),
+		write("a", "error: a: is a directory"),
+		write("run.sh/f", "error: run.sh/f: not a directory"),
+		write("fixed", "error: fixed: is read-only"),
+		write("new/", `error: the path "new/" does not name a file`),
+	})
+	if info, err := os.Stat(dir + "/run.sh"); err != nil || info.Mode() != 0o700 {
+		t.Errorf("the edited script is %v, %v", info, err)
+	}
+	for path, want := range map[string]string{"in/new/x": "a/b/new/x", "/a/../run.sh": "run.sh", "out/x": ".", "loop": "."} {
+		if got := box.Resolve(path); got != want {
+			t.Errorf("Resolve(%s) = %s, want %s", path, got, want)
+		}
+	}
+}
+
 func TestEmptyWorkspace(t *testing.T) {
 	converse(t, sandbox.Empty(), []exchange{
 		{"list_dir", `{"path":""}`, "[the directory is empty]"},
 		{"grep", `{"pattern":"package"}`, "[no matches]\n"},
 		{"read_file", `{"path":"tool.go"}`, "error: tool.go: file does not exist"},
 		{"note", `{"text":"hello"}`, "hello"},
+		{"write_file", `{"path":"a","content":""}`, "error: this run has no workspace that can be written"},
+		{"shell", `{"command":"true"}`, "error: this run has no workspace that can be written"},
 	})
 }
 
 func TestOutputIsBounded(t *testing.T) {
 	kib, x := strings.Repeat("a", 1023)+"\n", func(n int) string { return strings.Repeat("x", n) }
-	texts := map[string]string{"long": strings.Repeat(kib, 130), "wide": x(5000) + "pin" + x(1<<20) + "\npin\n"}
+	texts := map[string]string{"long": strings.Repeat(kib, 62), "wide": x(5000) + "pin" + x(1<<20) + "\npin\n"}
 	var listed, matched strings.Builder
 	for i := range 1002 {
 		name := fmt.Sprintf("%04d", i)
@@ -122,9 +176,9 @@ func TestOutputIsBounded(t *testing.T) {
 		}
 	}
 	converse(t, sandbox.FromFS(filesOf(texts)), []exchange{
-		{"read_file", `{"path":"long"}`, strings.Repeat(kib, 128) + "[the file goes on: read again with offset 129]"},
-		{"read_file", `{"path":"long","offset":129}`, kib + kib},
-		{"read_file", `{"path":"wide"}`, texts["wide"][:128<<10] + "\n[line 1 is cut at 128 KiB; any next line is at offset 2]"},
+		{"read_file", `{"path":"long"}`, strings.Repeat(kib, 60) + "[the file goes on: read again with offset 61]"},
+		{"read_file", `{"path":"long","offset":61}`, kib + kib},
+		{"read_file", `{"path":"wide"}`, texts["wide"][:60<<10] + "\n[line 1 is cut at 60 KiB; any next line is at offset 2]"},
 		{"read_file", `{"path":"wide","offset":2}`, "pin\n"},
 		{"grep", `{"pattern":"pin","path":"wide"}`,
 			"wide:1:…" + x(100) + "pin" + x(297) + "…\nwide:2:pin\n[not searched: wide: line 1 goes on past 1 MiB]\n"},

@@ -25,7 +25,7 @@ type Dir struct {
 
 // New makes an empty directory with the given base name.
 func New(name string) (*Dir, error) {
-	if err := os.Mkdir(Area(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.MkdirAll(Area(), 0o700); err != nil {
 		return nil, err
 	}
 	area, err := lockArea(syscall.LOCK_SH)
