@@ -45,7 +45,10 @@ func TestFilesOutliveTheirWorker(t *testing.T) {
 	}
 	fleet := func(args ...string) string {
 		stdout, stderr, code := run(t, command{dir: f.dir, args: append([]string{"fleet", "--nats", f.url}, args...)})
-		return fmt.Sprint(stdout, map[bool]string{true: stderr}[code != 0])
+		if code != 0 {
+			return stderr
+		}
+		return stdout
 	}
 
 	project := filepath.Join(t.TempDir(), "project")
@@ -62,7 +65,7 @@ func TestFilesOutliveTheirWorker(t *testing.T) {
 	first.kill()
 	check.OK(t, os.RemoveAll(disk))
 	addWorker()
-	check.Equal(t, "the answer", fleet("watch", "r"), "no config\nno bus\n|wrote 8 bytes to project/note|written\n|300000\n106\n\n")
+	check.Equal(t, "the answer", fleet("watch", "r"), "no config\nno bus\n|wrote 8 bytes to project/note|written\n|300000\n106\n")
 
 	check.Contains(t, fleet("files", "r"), "1988895  project/counted\n", "project/out -> /etc\n", `"project/a\nb"`)
 	check.Contains(t, fleet("files", "r", "project/0"), `nothing at "project/0"`)

@@ -104,4 +104,6 @@ func (r rootFS) Open(name string) (fs.File, error) {
 
 func (r rootFS) Stat(name string) (fs.FileInfo, error)  { return fs.Stat(r.root.FS(), name) }
 func (r rootFS) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(r.root.FS(), name) }
-func (r rootFS) ReadLink(name string) (string, error)   { return fs.ReadLink(r.root.FS(), name) }
+
+// ReadLink also takes a name that is not UTF-8, to which another link may lead.
+func (r rootFS) ReadLink(name string) (string, error) { return r.root.Readlink(name) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"runtime"
 	"sync"
 
 	"github.com/flowfleet/flowfleet/harness/sandbox"
@@ -99,7 +100,10 @@ func (s *session) Dir() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	root, err := s.open()
-	if s.lost = err; err != nil {
+	if err != nil {
+		if s.state != "" { // With no files to miss, a tool that never wanted them must not fail.
+			s.lost = err
+		}
 		return ""
 	}
 	s.given = true
@@ -138,7 +142,8 @@ func (s *session) WriteFile(ctx context.Context, name string, data []byte) error
 		s.touched = true // It may have made directories.
 		return err
 	}
-	if s.touched || s.given {
+	// Off Linux the file may be known by a name in another case.
+	if s.touched || s.given || runtime.GOOS != "linux" {
 		err = s.saveAll(ctx)
 	} else {
 		err = s.settle(s.dir.saveFile(ctx, s.tree, name))
