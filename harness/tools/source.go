@@ -8,7 +8,7 @@ import (
 )
 
 // A Source has tools that may change, or fail, while the worker runs, as an MCP server's do. It is
-// safe for concurrent use.
+// safe for concurrent use, and comparable.
 type Source interface {
 	// Prefix begins the name of each of its tools.
 	Prefix() string

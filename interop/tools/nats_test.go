@@ -1,10 +1,15 @@
 package tools_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/flowfleet/flowfleet/interop/internal/rig"
 )
@@ -36,6 +41,34 @@ func TestTheExamplesServeTools(t *testing.T) {
 			use(t, fleet, refund, false, "no such order")
 			if told := regexp.MustCompile(outcome.RunID + ` 00-[0-9a-f]{32}-`); !told.MatchString(service.Stdout()) {
 				t.Errorf("the service was not told the run and the trace:\n%s", service.Stdout())
+			}
+		})
+	}
+}
+
+func TestAWorkerIsKilledDuringACall(t *testing.T) {
+	for idempotent, want := range map[bool]string{false: "outcome unknown", true: "refunded"} {
+		t.Run(want, func(t *testing.T) {
+			fleet := rig.StartFleet(t, configWith(t, "tools: [refund*]", ""))
+			nc, doomed, keys := fleet.Connect(), fleet.Worker, make(chan string, 8)
+			_, err := nc.Subscribe("fleet.tools.default.shop.>", func(msg *nats.Msg) {
+				if strings.HasSuffix(msg.Subject, ".list") {
+					_ = msg.Respond(fmt.Appendf(nil, `{"tools":[{"name":"refund","idempotent":%v}]}`, idempotent))
+				} else if keys <- msg.Header.Get("Fleet-Idempotency-Key"); len(keys) > 1 {
+					_ = msg.Respond([]byte("refunded"))
+				} else {
+					doomed.Kill()
+					fleet.StartWorker()
+				}
+			})
+			if err = errors.Join(err, nc.Flush()); err != nil {
+				t.Fatal(err)
+			}
+			refund := call("refund {}")
+			refund.ToolService = "shop"
+			use(t, fleet, refund, idempotent, want)
+			if first := <-keys; idempotent && <-keys != first || len(keys) > 0 {
+				t.Error("the call was repeated without leave, or with another key")
 			}
 		})
 	}

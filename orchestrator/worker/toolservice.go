@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/harness/tools"
 )
@@ -59,18 +58,13 @@ func listService(ctx context.Context, conn *bus.Conn, run *flow.Run) (*tools.Lis
 
 // toolOf returns at least the tool's name, if it has one.
 func toolOf(description jsontext.Value, service bus.ToolService, run *flow.Run) (tool tools.Tool, err error) {
-	var t struct {
-		serviceTool
-		// Unknown may hold a misspelt approval, without which the tool must not run.
-		Unknown map[string]jsontext.Value `json:",embed"`
+	var t serviceTool
+	if err = json.Unmarshal(description, &t); err == nil { // A misspelt approval must not run without it.
+		err = codec.JSON.UnmarshalStrict(description, &t)
 	}
-	err = json.Unmarshal(description, &t)
 	tool = tools.Tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema, Idempotent: t.Idempotent, Approval: t.Approval}
 	if err != nil {
 		return tool, err
-	}
-	if len(t.Unknown) > 0 {
-		return tool, fmt.Errorf("unknown fields %q", slices.Sorted(maps.Keys(t.Unknown)))
 	}
 	if err := flow.CheckName(t.Name); err != nil { // It becomes part of a subject.
 		return tool, fmt.Errorf("its name %w", err)

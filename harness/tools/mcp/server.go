@@ -171,6 +171,11 @@ func (s *Server) doubt() {
 
 // acquire returns a live session. The caller must take its call off the session's count.
 func (s *Server) acquire(ctx context.Context) (*session, error) {
+	if deadline, ok := ctx.Deadline(); ok { // A call that runs out of time counts as lost, so give up just before.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, time.Until(deadline)*9/10, errors.New("it did not start in time"))
+		defer cancel()
+	}
 	for tries := 0; ; tries++ {
 		if live := s.current(); live.alive() {
 			live.calls.Add(1)
