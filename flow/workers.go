@@ -2,9 +2,31 @@ package flow
 
 import "time"
 
-// A WorkerList holds the workers that answered just now.
+// A WorkerList holds the workers that answered just now, and the calling tenant's work in each pool.
 type WorkerList struct {
 	Workers []WorkerInfo `json:"workers"`
+	Backlog []Backlog    `json:"backlog"`
+}
+
+// A Backlog is one tenant's work in one pool. A parked run is no part of it.
+type Backlog struct {
+	Tenant string `json:"tenant"`
+	Pool   string `json:"pool"`
+	// Queued counts the runs that no worker has been given yet, and OldestMS is the longest that one
+	// of them has waited.
+	Queued   int   `json:"queued"`
+	OldestMS int64 `json:"oldest_ms"`
+	// InFlight counts the runs that a worker has, or has given back for the next one.
+	InFlight int `json:"in_flight"`
+	// Demand is how many slots the work could fill: all of it, up to the tenant's MaxConcurrent.
+	Demand int `json:"demand"`
+}
+
+// Plus returns b with the work of c added.
+func (b Backlog) Plus(c Backlog) Backlog {
+	b.Queued, b.InFlight, b.Demand = b.Queued+c.Queued, b.InFlight+c.InFlight, b.Demand+c.Demand
+	b.OldestMS = max(b.OldestMS, c.OldestMS)
+	return b
 }
 
 // WorkerInfo is what a worker says of itself.

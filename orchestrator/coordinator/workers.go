@@ -8,7 +8,11 @@ import (
 )
 
 func (c *Coordinator) workers(ctx context.Context, call *bus.Call, _ struct{}) error {
-	call.Reply(flow.WorkerList{Workers: c.monitor.Workers(ctx)})
+	backlog, err := c.store.Workload(ctx, call.Tenant)
+	if err != nil {
+		return err
+	}
+	call.Reply(flow.WorkerList{Workers: c.monitor.Workers(ctx), Backlog: backlog})
 	return nil
 }
 
