@@ -155,7 +155,7 @@ func TestFunc(t *testing.T) {
 }
 
 func TestRepeatable(t *testing.T) {
-	for _, tool := range append(tools.Builtins(), tools.Tool{Idempotent: true}) {
+	for _, tool := range []tools.Tool{{Claim: tools.Shared}, {Idempotent: true}} {
 		if !tool.Repeatable() {
 			t.Errorf("%+v is not repeatable", tool)
 		}

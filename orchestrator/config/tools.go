@@ -178,7 +178,7 @@ func (v value) refuse(why string, keys ...string) error {
 
 // builtinNames does not ask [Config.builtins], which may need the worker's environment.
 func builtinNames() map[string]bool {
-	names := map[string]bool{"shell": true}
+	names := map[string]bool{}
 	for _, tool := range tools.Builtins() {
 		names[tool.Name] = true
 	}
