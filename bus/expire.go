@@ -89,8 +89,8 @@ func (w *sweep) run(ctx context.Context, horizon uint64) error {
 	for _, step := range []func() error{
 		func() error { return w.dropRuns(ctx) },
 		func() error { return w.conn.sleep(ctx, sweepPause) },
-		func() error { return w.dropSessions(ctx, w.until) },
 		func() error { return w.dropHints(ctx, w.until) },
+		func() error { return w.dropSessions(ctx, w.until) },
 		func() error { return w.sift(ctx, donePrefix, w.until, w.includes) },
 	} {
 		if err := step(); err != nil {
