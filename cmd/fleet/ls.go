@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 
 type lsCmd struct {
 	Limit   int    `default:"50" help:"How many runs to list."`
+	Status  string `placeholder:"STATUS" help:"List only the runs that are queued, running, waiting, completed, stopped, cancelled or failed."`
+	Flow    string `placeholder:"NAME" help:"List only this flow's runs."`
 	Agent   string `placeholder:"NAME" help:"List only this agent's runs."`
 	Session string `placeholder:"NAME" help:"List only this session's runs."`
 }
@@ -36,28 +39,20 @@ func (c *lsCmd) Run(g *globals) error {
 		table := newTable("RUN\tSTATUS\tAGENT\tACCEPTED\tSESSION")
 		for _, run := range runs {
 			accepted := run.Accepted.Local().Format(time.DateTime)
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", run.RunID, run.Status, run.AgentID, accepted, cli.OneLine(run.Session, flow.MaxSessionBytes))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", run.RunID, run.Status, cmp.Or(run.AgentID, "-"), accepted, cli.OneLine(run.Session, flow.MaxSessionBytes))
 		}
 		return table.Flush()
 	})
 }
 
 func (c *lsCmd) collect(ctx context.Context, fleet *client.Client) (runs []flow.RunSummary, err error) {
-	query := flow.ListQuery{Limit: min(c.Limit, flow.MaxListLimit)}
-	if c.Agent != "" || c.Session != "" {
-		query.Limit = flow.MaxListLimit
-	}
+	query := flow.ListQuery{Limit: min(c.Limit, flow.MaxListLimit), Status: flow.Status(c.Status), AgentID: c.Agent, FlowID: c.Flow, Session: c.Session}
 	for more := true; more && len(runs) < c.Limit; {
 		page, err := fleet.List(ctx, query)
 		if err != nil {
 			return nil, err
 		}
-		for _, run := range page.Runs {
-			if (c.Agent == "" || c.Agent == run.AgentID) && (c.Session == "" || c.Session == run.Session) {
-				runs = append(runs, run)
-			}
-		}
-		query.After, more = page.Next, page.More
+		runs, query.After, more = append(runs, page.Runs...), page.Next, page.More
 	}
 	return runs[:min(len(runs), c.Limit)], nil
 }

@@ -1,0 +1,78 @@
+// The list of runs.
+import { get, poll } from "./api.js";
+import { button, empty, fill, h, pill, runLink, select, table } from "./dom.js";
+import * as format from "./format.js";
+
+const statuses = ["running", "waiting", "queued", "completed", "stopped", "failed", "cancelled"];
+const pageSize = 50;
+// A reply covers a bounded stretch of the store, and so may hold few matches or none.
+const repliesPerSearch = 20;
+
+export const runsHref = (query) => `#/runs?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
+
+const columns = [
+  ["Status", (run) => pill(run.status)],
+  ["Run", (run) => [
+    h("a.subject", { href: `#/runs/${run.run_id}` }, run.input || "(no text)"),
+    h(".small.muted.mono", run.run_id, run.parent_run_id && [" · subagent of ", runLink(run.parent_run_id)]),
+  ], "wide"],
+  ["Agent", (run) => run.agent_id || run.model],
+  ["Tokens", (run) => format.count(run.total_tokens), "number"],
+  ["Cost", (run) => format.cost(run.estimated_cost), "number"],
+  ["Duration", (run) => format.duration(run.duration_ms), "number"],
+  ["Accepted", (run) => h("span.muted", { title: format.moment(run.accepted) }, format.ago(run.accepted)), "number"],
+];
+
+export async function runsPage({ signal, query }) {
+  const [list, foot] = [h("div"), h(".foot")];
+  let runs = [], page, shown, paged = false;
+
+  const fetchPage = (after) => get("runs", { ...query, after, limit: pageSize }, signal);
+  const render = () => {
+    const state = JSON.stringify([runs, page.more, runs.map((run) => format.ago(run.accepted))]);
+    if (state === shown) return; // which keeps a selection
+    shown = state;
+    fill(list, runs.length ? table(columns, runs) : nothing(Object.keys(query).length > 0, page.more));
+    fill(foot, runs.length > 0 && h("span.muted", format.plural(runs.length, "run")), page.more && older);
+  };
+  const older = button("plain", "Show older runs", async () => {
+    paged = true;
+    for (let left = repliesPerSearch, goal = runs.length + pageSize; left-- && page.more && runs.length < goal; render()) {
+      page = await fetchPage(page.next);
+      runs = runs.concat(page.runs);
+    }
+  });
+
+  const [agents] = await Promise.all([
+    get("agents", {}, signal).then((reply) => reply.agents.map((agent) => agent.id), () => []), // an approver may not ask
+    poll(signal, 2000, async () => {
+      const first = paged || (await fetchPage());
+      if (paged) return false;
+      [page, runs] = [first, first.runs];
+      render();
+    }),
+  ]);
+  if (page.more && runs.length < pageSize) older.click();
+  return [
+    h("header", h("h1", "Runs"), h("a.button.primary", { href: "#/try" }, "New run")),
+    filters(query, agents),
+    h("section.card", list, foot),
+  ];
+}
+
+function filters(query, agents) {
+  const narrow = (name) => (event) => (location.hash = runsHref({ ...query, [name]: event.target.value }));
+  const tab = (status) => h("a", { href: runsHref({ ...query, status }), ariaCurrent: status === query.status ? "true" : null }, status ?? "all");
+  const field = (name, label) => h("input", { type: "search", placeholder: label, ariaLabel: label, value: query[name] ?? "", onchange: narrow(name) });
+  const names = [...new Set([...agents, query.agent_id])].filter(Boolean);
+  return h(".filters",
+    h(".tabs", tab(undefined), statuses.map(tab)),
+    select("Agent", [["", "All agents"], ...names.map((name) => [name])], query.agent_id ?? "", narrow("agent_id")),
+    field("session", "Session"), field("run_id", "Run id"));
+}
+
+function nothing(filtered, more) {
+  if (more) return empty("No match among the latest runs", "Older ones may match.");
+  if (filtered) return empty("No run matches", h("a", { href: "#/runs" }, "Clear the filters"));
+  return empty("No runs yet", h("a", { href: "#/try" }, "Try an agent"), ", or send one with ", h("code", 'fleet run "Hello"'));
+}
