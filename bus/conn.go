@@ -117,8 +117,8 @@ func Connect(servers string, log *slog.Logger, opts ...nats.Option) (*Conn, erro
 	}
 	c.nc = nc
 	if err := c.replies.listen(nc); err != nil {
-		nc.Close()
-		return nil, err
+		defer nc.Close()
+		return nil, cmp.Or(c.Err(), err) // it may have been given up already
 	}
 	return c, nil
 }

@@ -25,7 +25,7 @@ const guardedConfig = `
 providers:
   world: {base_url: "%s/v1"}
 agents:
-  main: {model: "world:m1"}
+  main: {model: "world:m1", tools: [shop_*]}
   private: {model: "world:m1"}
 tenants:
   acme: {agents: [main]}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -33,6 +34,7 @@ func TestTenantsAreKeptApart(t *testing.T) {
 			worker := start(t, command{dir: host, args: []string{"worker", "--nats", f.urlOf("worker")}})
 
 			f.checkRunsArePrivate()
+			f.checkAToolIsServedAndApproved()
 			f.checkSubjects()
 			f.checkReplySubjects()
 			f.checkToolReplies()
@@ -64,23 +66,52 @@ func (f *fleet) checkRunsArePrivate() {
 	for _, reader := range []string{"ada", "ops"} {
 		f.await(f.clientOf(f.connectAs(reader), "acme").Handle("a"), flow.StatusCompleted)
 	}
-	refused := func(what string, err error, want flow.Code) {
-		f.t.Helper()
-		check.Equal(f.t, fmt.Sprintf("the code for %s (%v)", what, err), flow.AsError(err, "none").Code, want)
-	}
 
 	_, err = acme.Submit(f.ctx, flow.Request{Input: flow.Prompt("b"), AgentID: "private"})
-	refused("another's agent", err, flow.CodeUnknownAgent)
+	f.checkRefused("another's agent", err, flow.CodeUnknownAgent)
 	_, err = f.clientOf(rivalConn, "acme").Get(f.ctx, "a")
-	refused("another's API", err, flow.CodeForbidden)
+	f.checkRefused("another's API", err, flow.CodeForbidden)
 	rival := f.clientOf(rivalConn, "rival")
 	_, err = rival.Get(f.ctx, "a")
-	refused("another's run", err, flow.CodeUnknownRun)
+	f.checkRefused("another's run", err, flow.CodeUnknownRun)
+	ref, err := acme.PutBlob(f.ctx, strings.NewReader("a contract"))
+	check.OK(f.t, err)
+	check.OK(f.t, acme.GetBlob(f.ctx, ref, io.Discard))
+	check.Equal(f.t, "another's blob is refused", rival.GetBlob(f.ctx, ref, io.Discard) != nil, true)
 	for message, err := range rival.Transcript(f.ctx, flow.TranscriptQuery{Session: "chat"}) {
 		if err == nil {
 			f.t.Fatalf("another's session gave %v", message)
 		}
 	}
+}
+
+func (f *fleet) checkRefused(what string, err error, want flow.Code) {
+	f.t.Helper()
+	check.Equal(f.t, fmt.Sprintf("the code for %s (%v)", what, err), flow.AsError(err, "none").Code, want)
+}
+
+func (f *fleet) checkAToolIsServedAndApproved() {
+	nc := f.connectAs("acme")
+	defer nc.Close()
+	for subject, reply := range map[string]string{"list": `{"tools": [{"name": "shop_refund", "approval": true}]}`, "call.shop_refund": "refunded"} {
+		_, err := nc.QueueSubscribe("fleet.tools.acme.shop."+subject, "shop", func(msg *nats.Msg) { _ = msg.Respond([]byte(reply)) })
+		check.OK(f.t, err)
+	}
+	acme, req := f.clientOf(nc, "acme"), request("b shop_refund", "")
+	req.ToolService = "shop"
+	handle, err := acme.Submit(f.ctx, req)
+	check.OK(f.t, err)
+	for event, err := range handle.Events(f.ctx) {
+		if check.OK(f.t, err); event.Type == flow.EventApprovalRequired {
+			decision := flow.ApproveRequest{RunID: "b", ApprovalID: event.ApprovalID, Allow: new(true)}
+			_, err = acme.Approve(f.ctx, decision)
+			f.checkRefused("a tenant's approval", err, flow.CodeForbidden)
+			_, err = f.clientOf(f.connectAs("ada"), "acme").Approve(f.ctx, decision)
+			check.OK(f.t, err)
+			break
+		}
+	}
+	check.Equal(f.t, "the tool worked", f.await(handle, flow.StatusCompleted).ToolTimeline[0].Success, true)
 }
 
 // denied reports whether NATS refuses what use does with a subject. The refusal comes before the
