@@ -18,9 +18,6 @@ import (
 // than that goes alone.
 const archiveBytes = 32 << 20
 
-// maxAttachedBytes is the size of the largest upload.
-const maxAttachedBytes = 256 << 20
-
 // attachFlags put files into a run's workspace.
 type attachFlags struct {
 	Attach []string `placeholder:"PATH" sep:"none" help:"A file or directory to copy into the workspace, under its own name; . gives what is in it. May be repeated."`
@@ -107,8 +104,8 @@ func (v *inventory) add(source, name string, info fs.FileInfo) (err error) {
 		return fmt.Errorf("the path %.100q %w", name, err)
 	case v.names[name] && !info.IsDir():
 		return fmt.Errorf("two files would both be %q in the workspace", name)
-	case header.Size > maxAttachedBytes:
-		return fmt.Errorf("%s is larger than the %d MiB that one attached file may be", source, maxAttachedBytes>>20)
+	case header.Size > flow.MaxBlobBytes:
+		return fmt.Errorf("%s is larger than the %d MiB that one attached file may be", source, flow.MaxBlobBytes>>20)
 	case len(v.items) > flow.MaxWorkspaceEntries || v.bytes > flow.MaxWorkspaceBytes:
 		return fmt.Errorf("a workspace may hold at most %d files and directories, and %d MiB", flow.MaxWorkspaceEntries, flow.MaxWorkspaceBytes>>20)
 	}

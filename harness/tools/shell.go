@@ -64,7 +64,7 @@ func (cfg ShellConfig) run(ctx context.Context, call Call, args shellArgs) (stri
 
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	output := newShellOutput(stop)
+	output := &shellOutput{stop: stop}
 	var result jail.Result
 	err := box.Lend(func(dir string) (err error) {
 		result, err = cfg.runIn(running, dir, args.Command, output)

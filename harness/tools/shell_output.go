@@ -11,21 +11,17 @@ const (
 
 // A shellOutput keeps the start and the end of what a command prints.
 type shellOutput struct {
-	head  headBuffer
-	tail  tailBuffer
+	kept  []byte
 	total int
 	// stop is called once there is too much.
 	stop func()
 }
 
-func newShellOutput(stop func()) *shellOutput {
-	return &shellOutput{head: headBuffer{limit: shellEndBytes}, tail: tailBuffer{limit: shellEndBytes}, stop: stop}
-}
-
 func (o *shellOutput) Write(p []byte) (int, error) {
-	inHead := min(len(p), max(0, shellEndBytes-o.total))
-	_, _ = o.head.Write(p[:inHead]) // Neither can fail.
-	_, _ = o.tail.Write(p[inHead:])
+	// The middle is dropped only now and then, or each small write would move the whole end.
+	if o.kept = append(o.kept, p...); len(o.kept) > 4*shellEndBytes {
+		o.kept = append(o.kept[:shellEndBytes], o.tail()...)
+	}
 	if o.total += len(p); o.flooded() {
 		o.stop()
 	}
@@ -34,9 +30,11 @@ func (o *shellOutput) Write(p []byte) (int, error) {
 
 func (o *shellOutput) flooded() bool { return o.total > maxShellOutputBytes }
 
+func (o *shellOutput) tail() []byte { return o.kept[len(o.kept)-shellEndBytes:] }
+
 func (o *shellOutput) String() string {
-	if !o.tail.cut {
-		return o.head.String() + o.tail.String()
+	if o.total <= 2*shellEndBytes {
+		return string(o.kept)
 	}
-	return fmt.Sprintf("%s\n[%d bytes of output are left out]\n%s", o.head.data, o.total-len(o.head.data)-len(o.tail.data), o.tail.data)
+	return fmt.Sprintf("%s\n[%d bytes of output are left out]\n%s", o.kept[:shellEndBytes], o.total-2*shellEndBytes, o.tail())
 }

@@ -73,10 +73,10 @@ func (d *directory) prune(ctx context.Context, wanted map[string]*Entry) error {
 
 // create makes an entry. Only for a file does it say what it made.
 func (d *directory) create(ctx context.Context, entry *Entry, packs *Reader) (fs.FileInfo, error) {
-	switch entry.Mode.Type() {
-	case fs.ModeSymlink:
+	switch {
+	case entry.Mode == linkMode:
 		return nil, d.root.Symlink(entry.Target, entry.Path)
-	case fs.ModeDir:
+	case entry.Mode.IsDir():
 		if err := d.root.Mkdir(entry.Path, 0o700); err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ type sandboxes struct {
 	sweeping       sync.WaitGroup
 }
 
-func newSandboxes(cfg Config) (*sandboxes, error) {
+func newSandboxes(cfg Config) (*sandboxes, error) { //nolint:unparam // It is built like the rest of a kit.
 	s := &sandboxes{custom: cfg.Sandbox, listed: sandbox.Local(cfg.Workspaces)}
 	s.sweeping.Go(func() {
 		if err := scratch.Sweep(); err != nil {

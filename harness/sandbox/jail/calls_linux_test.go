@@ -28,16 +28,16 @@ func probe() {
 			fmt.Print(name, " ")
 		}
 	}
-	raw := func(number uintptr, a, b, c int) error {
-		if _, _, errno := unix.Syscall(number, uintptr(a), uintptr(b), uintptr(c)); errno != unix.ENOSYS && errno != unix.EPERM {
-			return nil
+	// The kernel's own complaint about the argument would show that the call got past the filter.
+	reach := func(name string, number uintptr, arg int) {
+		if _, _, errno := unix.Syscall(number, uintptr(arg), 0, 0); errno != unix.ENOSYS && errno != unix.EPERM {
+			try(name, nil)
 		}
-		return unix.EPERM
 	}
 	second := func(_ any, err error) error { return err }
 	loopback := func(port int) unix.Sockaddr { return &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}} }
-	on := func(family, kind, protocol int, use func(fd int) error) error {
-		fd, err := unix.Socket(family, kind, protocol)
+	on := func(family, protocol int, use func(fd int) error) error {
+		fd, err := unix.Socket(family, unix.SOCK_STREAM, protocol)
 		if err != nil {
 			return err
 		}
@@ -45,17 +45,17 @@ func probe() {
 	}
 	connect := func(to unix.Sockaddr) func(int) error { return func(fd int) error { return unix.Connect(fd, to) } }
 
-	try("tcp", on(unix.AF_INET, unix.SOCK_STREAM, 0, connect(loopback(granted))))
-	try("other-port", on(unix.AF_INET, unix.SOCK_STREAM, 0, connect(loopback(closed))))
-	try("mptcp", on(unix.AF_INET, unix.SOCK_STREAM, unix.IPPROTO_MPTCP, connect(loopback(closed))))
-	try("fastopen", on(unix.AF_INET, unix.SOCK_STREAM, 0, func(fd int) error {
+	try("tcp", on(unix.AF_INET, 0, connect(loopback(granted))))
+	try("other-port", on(unix.AF_INET, 0, connect(loopback(closed))))
+	try("mptcp", on(unix.AF_INET, unix.IPPROTO_MPTCP, connect(loopback(closed))))
+	try("fastopen", on(unix.AF_INET, 0, func(fd int) error {
 		return unix.Sendto(fd, []byte("x"), unix.MSG_FASTOPEN, loopback(closed))
 	}))
-	try("listen", on(unix.AF_INET, unix.SOCK_STREAM, 0, func(fd int) error { return unix.Listen(fd, 1) }))
+	try("listen", on(unix.AF_INET, 0, func(fd int) error { return unix.Listen(fd, 1) }))
 	try("udp", second(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)))
 	try("netlink", second(unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW, 0)))
-	try("unix", on(unix.AF_UNIX, unix.SOCK_STREAM, 0, connect(&unix.SockaddrUnix{Name: socket})))
-	try("abstract", on(unix.AF_UNIX, unix.SOCK_STREAM, 0, connect(&unix.SockaddrUnix{Name: "@" + socket})))
+	try("unix", on(unix.AF_UNIX, 0, connect(&unix.SockaddrUnix{Name: socket})))
+	try("abstract", on(unix.AF_UNIX, 0, connect(&unix.SockaddrUnix{Name: "@" + socket})))
 	try("datagram-pair", second(unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0)))
 	try("pair", second(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)))
 
@@ -78,10 +78,10 @@ func probe() {
 	try("ptrace", unix.PtraceSeize(other))
 	try("prlimit", unix.Prlimit(other, unix.RLIMIT_NOFILE, &unix.Rlimit{}, nil))
 	try("renice", unix.Setpriority(unix.PRIO_PROCESS, other, 19))
-	try("io_uring", raw(unix.SYS_IO_URING_SETUP, 0, 0, 0))
-	try("userns", raw(unix.SYS_UNSHARE, unix.CLONE_NEWUSER, 0, 0))
-	try("keyring", raw(unix.SYS_KEYCTL, -1, 0, 0))
-	try("shm", raw(unix.SYS_SHMAT, -1, 0, 0))
+	reach("io_uring", unix.SYS_IO_URING_SETUP, 0)
+	reach("userns", unix.SYS_UNSHARE, unix.CLONE_NEWUSER)
+	reach("keyring", unix.SYS_KEYCTL, -1)
+	reach("shm", unix.SYS_SHMAT, -1)
 	var held [2]unix.CapUserData
 	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]); err != nil || held != [2]unix.CapUserData{} {
 		try("capabilities", nil)
@@ -107,6 +107,10 @@ func TestSystemCalls(t *testing.T) {
 	check.OK(t, err)
 	check.OK(t, os.WriteFile(y.workspace+"/probe", self, 0o755))
 
+	command := Command{
+		Argv: []string{y.workspace + "/probe", y.secret, socket, strconv.Itoa(other.Process.Pid), strconv.Itoa(granted), strconv.Itoa(closed)},
+		Env:  []string{role + "=probe"}, Dirs: []string{y.workspace},
+	}
 	const always = "pair read signal-self signal-group "
 	for _, tt := range []struct {
 		name         string
@@ -121,10 +125,7 @@ func TestSystemCalls(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			policy := Policy{Read: []string{y.secret}, TCPPorts: tt.ports}
-			plan, err := policy.plan(Command{
-				Argv: []string{y.workspace + "/probe", y.secret, socket, strconv.Itoa(other.Process.Pid), strconv.Itoa(granted), strconv.Itoa(closed)},
-				Env:  []string{role + "=probe"}, Dirs: []string{y.workspace},
-			})
+			plan, err := policy.plan(command)
 			check.OK(t, err)
 			plan.JudgeSignals = plan.JudgeSignals || tt.judgeSignals
 			var out strings.Builder
@@ -134,4 +135,12 @@ func TestSystemCalls(t *testing.T) {
 			check.Contains(t, strings.Join(result.Denied, ";"), tt.denied...)
 		})
 	}
+
+	// Unconfined, the same calls succeed, so it is the sandbox that stops them.
+	var out strings.Builder
+	command.Output = &out
+	_, err = (&Policy{Off: true}).Run(t.Context(), command)
+	check.OK(t, err)
+	check.Contains(t, out.String(), "other-port", "listen udp netlink unix abstract datagram-pair", "fchmod", "truncate setuid-file",
+		"signal signal-thread", "setown", "prlimit renice")
 }
