@@ -132,8 +132,11 @@ func (c *Conn) heard(nc *nats.Conn, _ *nats.Subscription, err error) {
 	c.log.Error("NATS", "error", err)
 }
 
+// giveUp logs its cause, since calls under way may report only that the connection closed.
 func (c *Conn) giveUp(nc *nats.Conn, cause error) {
-	c.fault.CompareAndSwap(nil, &cause)
+	if c.fault.CompareAndSwap(nil, &cause) {
+		c.log.Error("giving up on NATS", "error", cause)
+	}
 	nc.Close()
 }
 
