@@ -59,13 +59,18 @@ func newGuardedFleet(t *testing.T, moreAuth string) *fleet {
 	return f
 }
 
+func (f *fleet) configWithoutAuth() string {
+	config, _, _ := strings.Cut(fmt.Sprintf(guardedConfig, f.world.url), "auth:")
+	return config
+}
+
 func (f *fleet) urlOf(user string) string {
 	return "nats://" + user + ":" + password(user) + "@" + f.url
 }
 
-func (f *fleet) connectAs(user string, opts ...nats.Option) *nats.Conn {
+func (f *fleet) connectAs(user string) *nats.Conn {
 	f.t.Helper()
-	nc, err := client.Dial(f.urlOf(user), append(opts, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
+	nc, err := client.Dial(f.urlOf(user), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	check.OK(f.t, err)
 	f.t.Cleanup(nc.Close)
 	return nc
@@ -100,12 +105,14 @@ func TestWrongCredentialsFailWithTheirCause(t *testing.T) {
 	f.coordinator = f.start("coordinator", "--listen", f.url, "--http", f.http)
 	f.coordinator.awaitReady(f.http)
 
+	writeFile(t, f.dir, "open.yaml", f.configWithoutAuth())
 	wrong := "nats://worker:" + password("nobody") + "@" + f.url
 	f.failsWith("password is missing or wrong", "worker", "--nats", wrong)
 	f.failsWith("password is missing or wrong", "fleet", "ls", "--nats", wrong)
 	f.failsWith("password is missing or wrong", "fleet", "ls", "--nats", f.url)
 	f.failsWith("percent-encoded", "worker", "--nats", "nats://worker:1/"+password("worker")+"@"+f.url)
 	f.failsWith("a worker needs the role worker", "worker", "--nats", f.urlOf("acme"))
+	f.failsWith("a coordinator the role operator", "coordinator", "--config", "open.yaml", "--nats", f.urlOf("acme"), "--http", freeAddress())
 	f.failsWith("may not act for the tenant default", "fleet", "ls", "--nats", f.urlOf("acme"))
 	f.failsWith("may not publish to fleet.api.acme.submit", "fleet", "submit", "hi", "--tenant", "acme", "--nats", f.urlOf("ada"))
 	f.failsWith("auth.users.ops.password: the environment variable OPS_PASSWORD is not set", "coordinator", "--listen", freeAddress())
@@ -138,8 +145,7 @@ func TestSIGHUPChangesCredentialsWhollyOrNotAtAll(t *testing.T) {
 	_, _, code := run(t, command{dir: f.dir, args: []string{"fleet", "ls", "--nats", f.url, "--tenant", "acme", "--user", "acme", "--password-file", "acme.txt"}})
 	check.Equal(t, "the exit code with the new password", code, 0)
 
-	open, _, _ := strings.Cut(fmt.Sprintf(guardedConfig, f.world.url), "auth:")
-	writeFile(t, f.dir, "fleet.yaml", open)
+	writeFile(t, f.dir, "fleet.yaml", f.configWithoutAuth())
 	f.coordinator.signal(syscall.SIGHUP)
 	f.coordinator.awaitLog("would let everyone in")
 	f.failsWith("password is missing or wrong", "fleet", "ls", "--nats", f.url)

@@ -19,8 +19,7 @@ func TestTenantsAreKeptApart(t *testing.T) {
 		"embedded": func(f *fleet) { f.coordinator = f.start("coordinator", "--listen", f.url, "--http", f.http) },
 		"outside":  func(f *fleet) { f.startOutside("fleet.yaml") },
 		"outside, with users that the coordinator does not know": func(f *fleet) {
-			withoutAuth, _, _ := strings.Cut(fmt.Sprintf(guardedConfig, f.world.url), "auth:")
-			f.startOutside(writeFile(f.t, f.dir, "open.yaml", withoutAuth))
+			f.startOutside(writeFile(f.t, f.dir, "open.yaml", f.configWithoutAuth()))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
