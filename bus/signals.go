@@ -91,7 +91,13 @@ func (s *Store) FireTimer(ctx context.Context, run *flow.Run, at time.Time) erro
 // and not by a clock, no skew between machines can lose a wake-up.
 func (s *Store) TimerFired(ctx context.Context, tenant, runID string, at time.Time) (bool, error) {
 	m, err := s.last(ctx, signalSubject(tenant, runID, firedSignal))
-	return m != nil && string(m.data) == string(timerName(at)), err
+	if m == nil || string(m.data) != string(timerName(at)) {
+		return false, err
+	}
+	if behind := time.Until(at); behind > 0 { // on this clock the run would only park again, at once
+		err = s.conn.sleep(ctx, min(behind, time.Second))
+	}
+	return true, err
 }
 
 func timerName(at time.Time) []byte { return strconv.AppendInt(nil, at.UnixNano(), 10) }

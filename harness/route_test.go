@@ -1,12 +1,16 @@
 package harness
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/internal/check"
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/runtimes/fake"
@@ -37,7 +41,6 @@ func (s *stage) ledger() (lines []string) {
 }
 
 func TestFallbacks(t *testing.T) {
-	down := fake.Fail(&runtimes.Failure{Code: runtimes.ProviderUnavailable, Retryable: true})
 	badKey := fake.Fail(&runtimes.Failure{Code: runtimes.AuthenticationFailed})
 	for name, c := range map[string]struct {
 		allowed []string
@@ -132,4 +135,29 @@ func TestAUsersImageIsNeverDropped(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABreakerTurnsRunsToTheirFallbacksAndProbes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		primary := fake.New(down, down, down, down, fake.Say("Back"), fake.Say("Still back"))
+		shared := gate.New(map[string]runtimes.Provider{"p": {Runtime: primary}, "q": {Runtime: fake.New(slices.Repeat(steps(say("Spare")), 5)...)}}, nil)
+		for i, c := range []struct {
+			after  time.Duration
+			tries  int
+			answer string
+		}{{0, 2, "Spare"}, {0, 3, "Spare"}, {0, 3, "Spare"}, {15 * time.Second, 4, "Spare"}, {15 * time.Second, 4, "Spare"}, {15 * time.Second, 5, "Back"}, {0, 6, "Still back"}} {
+			time.Sleep(c.after)
+			s := newStage(t, nil)
+			s.gate, s.run.Agent.Fallbacks = shared, []runtimes.ModelRef{{Provider: "q", Model: "m"}}
+			check.Equal(t, fmt.Sprint("the answer of run ", i), s.attempt(t.Context()).FinalText, c.answer)
+			check.Equal(t, "tries at the first provider", len(primary.Requests()), c.tries)
+		}
+	})
+}
+
+func TestAPreferredModelComesBeforeTheAgentsOwn(t *testing.T) {
+	s := newStage(t, fake.New(fake.Fail(&runtimes.Failure{Code: runtimes.InvalidRequest, Cause: runtimes.CauseNoSuchModel}), say("Yes")))
+	s.run.Flow.PreferredModel = &onP("best")[0]
+	s.attempt(t.Context())
+	check.Equal(t, "the ledger", s.ledger(), []string{"main best error", "fallback m completed"})
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/harness/gate"
-	"github.com/flowfleet/flowfleet/harness/tools"
+	"github.com/flowfleet/flowfleet/harness/verify"
 	"github.com/flowfleet/flowfleet/internal/check"
 	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/telemetry"
@@ -31,11 +31,15 @@ type stage struct {
 	run      *flow.Run
 	provider runtimes.Provider
 	// others are the providers besides p.
-	others   map[string]runtimes.Provider
-	observe  gate.Observer
+	others  map[string]runtimes.Provider
+	observe gate.Observer
+	// gate, if set, stands in for one with those providers.
+	gate     *gate.Gate
 	policies []contract.Policy
-	// effects lists the tools that ran, each with its idempotency key.
-	effects []string
+	hooks    map[string]verify.Hook
+	// earlier are the records of the session's earlier runs.
+	earlier []journal.Record
+	*world
 
 	stored []journal.Record
 	// commitsLeft, if not negative, is how many commits succeed before the worker dies. If
@@ -46,11 +50,14 @@ type stage struct {
 	state   *journal.State
 	pending []journal.Record
 	partial string
+	// streamed is all the text that listeners saw, and waits are the kinds of those that held no worker.
+	streamed string
+	waits    []flow.WaitKind
 }
 
 func newStage(t *testing.T, runtime runtimes.Runtime) *stage {
 	t.Helper()
-	return &stage{t: t, provider: runtimes.Provider{Runtime: runtime}, commitsLeft: -1, run: &flow.Run{
+	return &stage{t: t, provider: runtimes.Provider{Runtime: runtime}, commitsLeft: -1, world: newWorld(), run: &flow.Run{
 		Tenant:  "t",
 		Request: flow.Request{RunID: "r", Input: flow.Prompt("go")},
 		Agent:   flow.AgentDef{Model: runtimes.ModelRef{Provider: "p", Model: "m"}, MaxIterations: 5},
@@ -83,8 +90,13 @@ func (s *stage) Commit(context.Context) error {
 	return nil
 }
 
-func (s *stage) Stream(_ string, delta runtimes.Delta) { s.partial += delta.Text }
-func (s *stage) Partial() (requestID, text string)     { return "", s.partial }
+func (s *stage) Stream(_ string, delta runtimes.Delta) {
+	if s.streamed += delta.Text; delta.Kind == runtimes.DeltaAnswer {
+		s.partial += delta.Text
+	}
+}
+
+func (s *stage) Partial() (requestID, text string) { return "", s.partial }
 
 func (s *stage) providers() map[string]runtimes.Provider {
 	providers := map[string]runtimes.Provider{"p": s.provider}
@@ -92,35 +104,12 @@ func (s *stage) providers() map[string]runtimes.Provider {
 	return providers
 }
 
-func (s *stage) tools() *tools.Set {
-	tool := func(name string, claim tools.Claim, run func(context.Context) (string, error)) tools.Tool {
-		return tools.Tool{Name: name, Claim: claim, Timeout: time.Minute, Run: func(ctx context.Context, call tools.Call) (string, error) {
-			s.effects = append(s.effects, name+" "+call.IdempotencyKey)
-			return run(ctx)
-		}}
-	}
-	ok := func(context.Context) (string, error) { return "ok", nil }
-	hang := func(ctx context.Context) (string, error) {
-		<-ctx.Done()
-		return "", ctx.Err()
-	}
-	catalog, err := tools.NewCatalog(
-		tool("read", tools.Shared, ok), tool("write", tools.Global, ok),
-		tool("slow_read", tools.Shared, hang), tool("slow_write", tools.Global, hang),
-		tools.Tool{Name: "look", Claim: tools.Shared, Run: func(_ context.Context, call tools.Call) (string, error) {
-			return "a chart", call.Images.Attach("image/png", []byte("chart"))
-		}},
-		tool("panic", tools.Shared, func(context.Context) (string, error) { panic("oh no") }),
-	)
-	check.OK(s.t, err)
-	set, err := catalog.Select([]string{"*"}, nil)
-	check.OK(s.t, err)
-	return set
-}
-
 // fold starts again from what is stored, and returns the run's story.
 func (s *stage) fold() (story []string) {
 	s.state = journal.NewState(s.run)
+	for i := range s.earlier {
+		s.state.Recall(&s.earlier[i])
+	}
 	for i := range s.stored {
 		for _, e := range s.state.Apply(&s.stored[i], nil) {
 			words := fmt.Sprint(e.Type, " ", e.Purpose, " ", e.Outcome.Call, e.Reason, " ", e.Violation, e.Text, e.Name, " ", flow.Clip(e.Error, 15))
@@ -130,32 +119,41 @@ func (s *stage) fold() (story []string) {
 	return story
 }
 
-// attempt takes the run up as a worker would, and returns nil if that worker died.
+// attempt takes the run up as a worker would, and again after each wait. It returns nil if that worker died.
 func (s *stage) attempt(ctx context.Context) *flow.Outcome {
-	if s.fold(); s.state.End == nil {
-		if !s.state.Begun() {
-			s.Add(journal.Record{Input: s.run.Request.Input})
+	guarded, err := cmp.Or(s.gate, gate.New(s.providers(), s.observe)).With(s.policies...)
+	check.OK(s.t, err)
+	for s.fold(); s.state.End == nil; {
+		if wait := s.state.Wait; wait != nil {
+			s.waits = append(s.waits, wait.For)
+			s.await(ctx, wait)
 		}
-		s.Add(append(s.state.Interrupted(), journal.Record{Claim: &journal.Claim{Worker: "w"}})...)
-		guarded, err := gate.New(s.providers(), s.observe).With(s.policies...)
-		check.OK(s.t, err)
-		end, err := Loop{}.Run(ctx, NewRun(Deps{
-			Journal: s, Listener: s, Gate: guarded, Tools: s.tools(), MaxTries: 3,
+		s.Add(s.state.Claiming("w")...)
+		end, err := Drive(ctx, Loop{}, Deps{
+			Journal: s, Listener: s, Gate: guarded, Tools: s.tools(s.t), Sandbox: s.world, StopHooks: s.hooks, Blobs: s, Approvals: s, Subagents: s,
 			Tracer: telemetry.NewTracer(noop.NewTracerProvider()), Log: slog.New(slog.DiscardHandler),
-		}))
-		switch {
+		})
+		switch parked, isParked := errors.AsType[*Parked](err); {
 		case errors.Is(err, errCrash):
 			return nil
-		case errors.Is(err, ErrCancelled):
-			end = journal.Ending(flow.ReasonCancelled)
+		case isParked:
+			s.Add(journal.Record{Park: &parked.Wait})
 		case err != nil:
-			end = journal.Failure(flow.AsError(err, flow.CodeInternal))
+			s.Add(s.state.Closing(Ending(err))...)
+		default:
+			s.Add(s.state.Closing(end)...)
 		}
-		if s.Add(s.state.Closing(end)...); s.Commit(ctx) != nil {
+		if s.Commit(ctx) != nil {
 			return nil
 		}
 	}
 	return &s.state.Done(time.Now()).Outcome
+}
+
+// follow makes the run a part of the session's past, and puts another in its place.
+func (s *stage) follow(input flow.Input) {
+	s.earlier, s.stored = append(s.earlier, s.stored...), nil
+	s.run.Request.Input = input
 }
 
 func errorCode(outcome *flow.Outcome) flow.Code { return cmp.Or(outcome.Error, &flow.Error{}).Code }
