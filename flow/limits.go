@@ -32,7 +32,7 @@ type Limits struct {
 // DefaultLimits returns the limits of an agent that names none.
 func DefaultLimits() Limits {
 	return Limits{
-		Timeout: time.Hour, TurnTimeout: 30 * time.Minute, StallTimeout: 15 * time.Minute, RetryFor: 10 * time.Minute,
+		Timeout: time.Hour, TurnTimeout: 20 * time.Minute, StallTimeout: 15 * time.Minute, RetryFor: 10 * time.Minute,
 		ApprovalTimeout: 7 * 24 * time.Hour, MaxFailures: 6, MaxVetoes: 10, MaxRepeats: 5, ToolConcurrency: 8,
 	}
 }

@@ -17,7 +17,7 @@ type Outcome struct {
 	HitLimit        bool            `json:"hit_limit"`
 
 	// Output is the answer as the value that fits the run's output schema.
-	Output jsontext.Value `json:"output,omitzero,omitempty"`
+	Output jsontext.Value `json:"output,omitzero"`
 	// ToolCalls are the calls to the request's own tools, for the caller to run.
 	ToolCalls     []runtimes.ToolCall `json:"tool_calls,omitempty"`
 	ParentRunID   string              `json:"parent_run_id,omitempty"`

@@ -51,7 +51,7 @@ type Request struct {
 	InteractionManifest *InteractionManifest `json:"interaction_manifest,omitzero,omitempty"`
 	Envelope            *Envelope            `json:"envelope,omitempty"`
 	// OutputSchema is a JSON Schema that the answer must fit. The value is the outcome's Output.
-	OutputSchema jsontext.Value `json:"output_schema,omitempty"`
+	OutputSchema jsontext.Value `json:"output_schema,omitzero"`
 
 	// Tools are run by the caller. A call to one ends the run, with the call in its outcome.
 	Tools []runtimes.Tool `json:"tools,omitempty"`
@@ -162,6 +162,6 @@ func (r *Request) validateRanges() error {
 func (r *Request) Same(other *Request) bool {
 	a, errA := json.Marshal(r, json.Deterministic(true))
 	b, errB := json.Marshal(other, json.Deterministic(true))
-	order := jsontext.ReorderRawObjects(true) // of the keys in schemas
-	return cmp.Or(errA, errB, (*jsontext.Value)(&a).Format(order), (*jsontext.Value)(&b).Format(order)) == nil && bytes.Equal(a, b)
+	exact := jsontext.CanonicalizeRawInts(false) // or two long numbers could pass for one
+	return cmp.Or(errA, errB, (*jsontext.Value)(&a).Canonicalize(exact), (*jsontext.Value)(&b).Canonicalize(exact)) == nil && bytes.Equal(a, b)
 }

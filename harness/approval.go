@@ -27,7 +27,7 @@ func (r *Run) askApprovals(steps []*step) {
 		if s.runs() && s.tool.Approval && s.Approval == nil && s.Start == nil {
 			sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", r.state.Run.ChildID(s.Number), s.Name, s.Args))
 			id := fmt.Sprintf("%d-%x", s.Number, sum[:6])
-			r.add(journal.Record{Approval: &journal.Approval{CallID: s.ID, ID: id, Expires: time.Now().Add(r.limits.ApprovalTimeout)}})
+			r.add(journal.Record{Approval: &journal.Approval{CallID: s.ID, ID: id, Name: s.tool.Name, Expires: time.Now().Add(r.limits.ApprovalTimeout)}})
 		}
 	}
 }

@@ -78,8 +78,8 @@ func TestExits(t *testing.T) {
 		"a slow tool is no stall":       {script: steps(calls("long"), say("Yes")), answer: "Yes", ran: "1", took: 20 * time.Minute},
 		"a tool's timeout is only news": {script: steps(calls("slow_read"), say("Yes")), answer: "Yes", ran: "1", took: time.Minute},
 		"a turn takes too long, and so does the grace turn": {
-			script: steps(drone, hang), reason: flow.ReasonTurnTimeout, took: 30*time.Minute + 30*time.Second,
-			then: ended(flow.TerminateReason{Kind: flow.ReasonTurnTimeout, Phase: flow.PhaseThink, ElapsedMS: 30 * 60 * 1000}),
+			script: steps(drone, hang), reason: flow.ReasonTurnTimeout, took: 20*time.Minute + 30*time.Second,
+			then: ended(flow.TerminateReason{Kind: flow.ReasonTurnTimeout, Phase: flow.PhaseThink, ElapsedMS: 20 * 60 * 1000}),
 		},
 		"the run takes too long": {
 			given:  func(s *stage) { s.limit(flow.Limits{Timeout: 50 * time.Minute}) },
@@ -91,10 +91,10 @@ func TestExits(t *testing.T) {
 		},
 		"a cancel answers every call": {script: steps(calls("long", "put")), cancelAfter: time.Second, reason: flow.ReasonCancelled, ran: "1"},
 		"out of tokens": {
-			given:  func(s *stage) { s.run.Agent.Budget.Tokens = 2500 },
-			script: steps(using(1000, calls("read a")), using(1100, calls("read b"))), reason: flow.ReasonBudget, ran: "1 2",
+			given:  func(s *stage) { s.run.Agent.Budget.Tokens = 5000 },
+			script: steps(using(1000, calls("read a")), using(3000, calls("read b"))), reason: flow.ReasonBudget, ran: "1 2",
 			then: func(t *testing.T, s *stage, _ *flow.Outcome) {
-				check.Equal(t, "the second call's limit is what was left", s.script().requests[1].MaxOutputTokens < 500, true)
+				check.Equal(t, "the second call's limit is what was left", s.script().requests[1].MaxOutputTokens/100 == 29, true)
 			},
 		},
 		"out of money, with cached tokens at the price of others": {

@@ -9,6 +9,7 @@ import (
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/harness/gate"
+	"github.com/flowfleet/flowfleet/harness/guard"
 	"github.com/flowfleet/flowfleet/harness/tools"
 )
 
@@ -33,10 +34,15 @@ func (r *Run) maxResultBytes() int {
 
 // admit makes a result fit to be stored and shown: screened, and of bounded size.
 func (r *Run) admit(ctx context.Context, end *journal.ToolEnd, maxBytes int) {
-	if verdict := r.guard.Check(flow.SurfaceToolResult, end.Text); verdict.Masked || verdict.Blocked {
-		end.Text, end.Finding = verdict.Text, &journal.Finding{Surface: flow.SurfaceToolResult, CallID: end.ID, Reason: verdict.Reason, Blocked: verdict.Blocked}
+	// In a result that is JSON, an escape could hide a match from the plain check.
+	for _, check := range []func(flow.Surface, string) guard.Verdict{r.guard.CheckJSON, r.guard.Check} {
+		verdict := check(flow.SurfaceToolResult, end.Text)
+		if verdict.Masked || verdict.Blocked {
+			end.Text, end.Finding = verdict.Text, &journal.Finding{Surface: flow.SurfaceToolResult, CallID: end.ID, Reason: verdict.Reason, Blocked: verdict.Blocked}
+		}
 		if verdict.Blocked {
 			end.Text, end.Images, end.Failed = "the tool ran, but a guardrail blocked its result: "+verdict.Reason, nil, true
+			break
 		}
 	}
 	if len(end.Text) <= maxBytes {

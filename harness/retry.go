@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/crc32"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -76,8 +77,9 @@ func (r *Run) nextTry(routes []route, setbacks []journal.Setback) (standing, err
 	var failure *journal.Setback
 	for i, candidate := range routes {
 		s, breaker := r.standingOf(candidate, setbacks), r.deps.Gate.Breaker(candidate.model.Provider)
+		elsewhere := slices.ContainsFunc(routes[i+1:], func(later route) bool { return later.model.Provider != candidate.model.Provider })
 		switch last := i == len(routes)-1; {
-		case s.tries == 0 && (last || breaker.AdmitFirstTry()):
+		case s.tries == 0 && (!elsewhere || breaker.AdmitFirstTry()):
 			return s, nil
 		case s.tries == 0 && resting == nil:
 			resting = &s

@@ -7,7 +7,6 @@ import (
 
 	"github.com/flowfleet/flowfleet/bus/client"
 	"github.com/flowfleet/flowfleet/cmd/internal/cli"
-	"github.com/flowfleet/flowfleet/flow"
 )
 
 type getCmd struct{ runArg }
@@ -18,13 +17,10 @@ func (c *getCmd) Run(g *globals) error {
 		switch {
 		case err != nil:
 			return err
-		case !outcome.Status.Over() && g.JSON:
-			return printJSON(flow.RunStatus{RunID: runID, Status: outcome.Status})
+		case !outcome.Status.Over():
+			return showStatus(ctx, g, fleet, runID)
 		case g.JSON:
 			return printJSON(outcome)
-		case !outcome.Status.Over():
-			progress("run %s is %s", runID, outcome.Status)
-			return nil
 		}
 		if outcome.FinalText != "" {
 			_, err = fmt.Println(strings.TrimSuffix(cli.Printable(outcome.FinalText), "\n"))
@@ -32,4 +28,20 @@ func (c *getCmd) Run(g *globals) error {
 		progress("%s", summary(outcome))
 		return err
 	})
+}
+
+func showStatus(ctx context.Context, g *globals, fleet *client.Client, runID string) error {
+	status, err := fleet.Status(ctx, runID)
+	switch {
+	case err != nil:
+		return err
+	case g.JSON:
+		return printJSON(status)
+	case status.WaitingFor != "":
+		progress("run %s is waiting: %s", runID, status.WaitingFor)
+		listApprovals(status)
+	default:
+		progress("run %s is %s", runID, status.Status)
+	}
+	return nil
 }

@@ -66,7 +66,7 @@ func (c *runCmd) runToEnd(ctx context.Context, g *globals, fleet *client.Client,
 	}).Stop()
 
 	if !g.JSON {
-		err := show(ctx, handle)
+		err := show(ctx, handle, promptForApprovals(ctx, fleet, handle.RunID))
 		if errors.Is(err, errNoOutput) {
 			cancelRun()
 			_, _ = handle.Wait(ctx) // a fleet of our own must last until then

@@ -19,7 +19,8 @@ const lineWidth = 100
 var errNoOutput = errors.New("the answer cannot be written")
 
 // show follows a run to its end, with the model's text on stdout and progress on stderr.
-func show(ctx context.Context, handle *client.FlowHandle) error {
+// It calls waiting, if that is set, whenever the run parks.
+func show(ctx context.Context, handle *client.FlowHandle, waiting func(flow.WaitKind)) error {
 	p := &printer{answer: os.Stdout, progress: os.Stderr}
 	for event, err := range handle.Events(ctx) {
 		if err != nil {
@@ -28,6 +29,9 @@ func show(ctx context.Context, handle *client.FlowHandle) error {
 		}
 		if p.print(event); p.err != nil {
 			return fmt.Errorf("%w: %w", errNoOutput, p.err)
+		}
+		if event.Type == flow.EventWaiting && waiting != nil {
+			waiting(event.WaitingFor)
 		}
 		if event.Type == flow.EventComplete {
 			return exitFor(event.Outcome.Run)
@@ -47,9 +51,11 @@ type printer struct {
 	// current call has written.
 	shown     strings.Builder
 	confirmed int
-	// last is the latest whole reply.
-	last    string
-	midLine bool
+	// last is the latest whole reply, after those that it continues.
+	last string
+	// whole means that shown is a whole reply, and continued that the next goes on from it.
+	whole, continued bool
+	midLine          bool
 	// err is the first failure to write the answer.
 	err error
 }
@@ -61,6 +67,9 @@ func (p *printer) print(event flow.Event) {
 			p.note("taken over by %s (attempt %d)", event.Worker, event.Attempt)
 		}
 	case flow.EventProviderRequest:
+		if p.whole && !p.continued {
+			p.endReply()
+		}
 		if p.confirmed = 0; event.Purpose != flow.PurposeMain {
 			p.note("%s: %s", event.Purpose, cli.OneLine(event.Provider+":"+event.Model, lineWidth))
 		}
@@ -68,8 +77,26 @@ func (p *printer) print(event flow.Event) {
 		p.write(event.Text)
 	case flow.EventMessage:
 		if !event.Clipped { // else the outcome brings the rest
-			p.last = event.Text
-			p.endReply()
+			p.replied(event.Text)
+		}
+	case flow.EventSteer:
+		if p.continued = event.Reason == string(flow.SteerContinue); p.continued {
+			p.shown.Reset()
+			return
+		}
+		p.endReply()
+		p.note("that reply was sent back: %s", cli.OneLine(event.Text, 2*lineWidth))
+	case flow.EventSafetyBlock:
+		if !event.Masked {
+			p.endLine()
+			p.note("a guardrail blocked the %s: %s", event.Surface, cli.OneLine(event.Reason, lineWidth))
+		}
+	case flow.EventApprovalRequired:
+		p.endReply()
+		p.note("%s %s needs approval: fleet approve %s %s", cli.OneLine(event.Name, lineWidth), cli.OneLine(string(event.Args), lineWidth), event.RunID, event.ApprovalID)
+	case flow.EventWaiting:
+		if event.WaitingFor == flow.WaitProvider || event.WaitingFor == flow.WaitBudget {
+			p.note("waiting for the %s", event.WaitingFor)
 		}
 	case flow.EventToolCallStart:
 		p.endReply()
@@ -108,19 +135,35 @@ func (p *printer) startOver() {
 	p.write(agreed)
 }
 
+// replied leaves the line open, for a continuation.
+func (p *printer) replied(text string) {
+	if p.confirmed < p.shown.Len() {
+		p.startOver()
+	}
+	if !p.continued {
+		p.last = ""
+	}
+	p.last, p.whole, p.continued = p.last+text, true, false
+}
+
 func (p *printer) endReply() {
 	if p.confirmed < p.shown.Len() {
 		p.startOver()
 	}
 	p.endLine()
 	p.shown.Reset()
-	p.confirmed = 0
+	p.confirmed, p.whole = 0, false
 }
 
 func (p *printer) complete(outcome *flow.Outcome) {
-	if outcome.FinalText != p.last { // no message event had it whole
+	if text := outcome.FinalText; text != p.last { // no message event had it whole
+		if p.continued {
+			text = strings.TrimPrefix(text, p.last)
+		} else if p.whole {
+			p.endReply()
+		}
 		p.confirmed = 0
-		p.write(outcome.FinalText)
+		p.write(text)
 	}
 	p.endLine()
 	for _, warning := range outcome.Warnings {
@@ -151,7 +194,7 @@ func summary(o *flow.Outcome) string {
 	case o.Error != nil:
 		return line + ": " + cli.Printable(o.Error.Error())
 	case o.Status == flow.StatusStopped:
-		line += " (" + string(o.TerminateReason.Kind) + ")"
+		line += " (" + cli.OneLine(strings.TrimSuffix(string(o.TerminateReason.Kind)+": "+o.TerminateReason.Reason, ": "), 2*lineWidth) + ")"
 	}
 	line += fmt.Sprintf(" in %.1fs, %d tokens", float64(o.DurationMS)/1000, o.TotalTokens)
 	if cost := o.EstimatedCost; cost != nil && cost.Status == flow.CostComplete {

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/flowfleet/flowfleet/bus/client"
 	"github.com/flowfleet/flowfleet/bus/embedded"
@@ -18,11 +20,18 @@ import (
 // queued runs this worker would otherwise take.
 const soloData = ".fleet-solo"
 
+// soloPatience is how long a provider's outage is waited out while someone is watching.
+const soloPatience = 10 * time.Second
+
 // runSolo runs a request on a fleet that lives in this process and listens on no port.
 func (c *runCmd) runSolo(g *globals, req flow.Request) (err error) {
 	file, err := localConfig(c.Config, c.Model)
 	if err != nil {
 		return err
+	}
+	for id, agent := range file.Registry.Agents {
+		agent.Limits = new(cmp.Or(agent.Limits, &flow.Limits{}).Or(flow.Limits{RetryFor: soloPatience}))
+		file.Registry.Agents[id] = agent
 	}
 	cfg, err := work.Configure(file, c.Contract)
 	if err != nil {

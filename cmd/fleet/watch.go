@@ -13,7 +13,7 @@ func (c *watchCmd) Run(g *globals) error {
 	return c.withRun(g, func(ctx context.Context, fleet *client.Client, runID string) error {
 		handle := fleet.Handle(runID)
 		if !g.JSON {
-			return show(ctx, handle)
+			return show(ctx, handle, nil)
 		}
 		for event, err := range handle.Events(ctx) {
 			if err == nil {

@@ -14,11 +14,15 @@ type Approval struct {
 	CallID  string    `json:"call_id"`
 	ID      string    `json:"id"`
 	Expires time.Time `json:"expires"`
+	// Name is the tool's, however the model spelt it.
+	Name string `json:"name"`
 }
 
 // A ToolStart is stored before one of the latest reply's tool calls runs.
 type ToolStart struct {
 	ID string `json:"id"`
+	// Name is the tool's, if the model misspelt it.
+	Name string `json:"name,omitempty"`
 	// Effect means that the call may change something.
 	Effect bool `json:"effect"`
 	// Repeatable means that running the call a second time does no harm.

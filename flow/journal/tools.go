@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -85,7 +86,7 @@ func (s *State) call(id string) *ToolCall {
 
 func (s *State) approvalAsked(approval *Approval) flow.Event {
 	call := s.call(approval.CallID)
-	call.Approval = approval
+	call.Approval, call.Name = approval, approval.Name
 	return flow.Event{
 		Type: flow.EventApprovalRequired, ApprovalID: approval.ID, Until: approval.Expires.UTC(),
 		ID: call.ID, Name: call.Name, Args: argsValue(call.Args),
@@ -103,6 +104,8 @@ func (s *State) approvalDecided(decision *flow.Decision) flow.Event {
 
 func (s *State) toolStarted(start *ToolStart) flow.Event {
 	call := s.call(start.ID)
+	call.Name = cmp.Or(start.Name, call.Name)
+	s.outcome.ToolTimeline[call.Number-1].Name = call.Name
 	if call.Start = start; start.Effect {
 		clear(s.reusable)
 	}
