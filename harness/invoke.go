@@ -65,7 +65,7 @@ func (r *Run) runTools(ctx context.Context, queue []*step) (interruption error) 
 }
 
 func (r *Run) start(ctx context.Context, s *step) *invocation {
-	inv := &invocation{step: s, call: r.newCall(ctx), rerun: s.Start != nil, effect: s.tool.Claim != tools.Shared, maxBytes: r.maxResultBytes()}
+	inv := &invocation{step: s, call: r.newCall(ctx), rerun: s.Start != nil, effect: s.tool.Claim != tools.Shared || s.tool.Unverified, maxBytes: r.maxResultBytes()}
 	inv.call.Args, inv.call.IdempotencyKey = s.args, r.state.IdempotencyKey(s.ToolCall)
 	if !inv.rerun {
 		r.add(journal.Record{ToolStart: &journal.ToolStart{ID: s.ID, Effect: inv.effect, Repeatable: s.tool.Repeatable(), Reuse: s.tool.Reuse}})

@@ -49,7 +49,7 @@ func (s *Set) repair(name string) *entry {
 	switch same, near := fits[0], fits[1]; {
 	case len(same) == 1 && !s.mayBeAnother(name, same[0]):
 		return same[0]
-	case len(same) == 0 && len(near) == 1 && !s.mayBeAnother(name, near[0]) && near[0].Claim == Shared:
+	case len(same) == 0 && len(near) == 1 && !s.mayBeAnother(name, near[0]) && near[0].Claim == Shared && !near[0].Unverified:
 		return near[0]
 	}
 	return nil

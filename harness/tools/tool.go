@@ -21,6 +21,8 @@ type Tool struct {
 	// InputSchema is a JSON Schema of the type "object". Empty admits any object.
 	InputSchema jsontext.Value
 	Claim       Claim
+	// Unverified means that the claim is a server's own word: enough to schedule a call, not to repeat one.
+	Unverified bool
 	// Paths, for the claim [Paths], returns the workspace paths that a call writes. With none, the
 	// call may change anything.
 	Paths func(args jsontext.Value) []string
@@ -41,7 +43,7 @@ type Tool struct {
 }
 
 // Repeatable reports whether a call whose outcome was lost may simply be made again.
-func (t *Tool) Repeatable() bool { return t.Claim == Shared || t.Idempotent }
+func (t *Tool) Repeatable() bool { return t.Claim == Shared && !t.Unverified || t.Idempotent }
 
 // A Claim says what a tool may change, and so which calls may run beside it.
 type Claim int

@@ -29,7 +29,7 @@ agents:
 	git, hub := servers[0], servers[1]
 	equal(t, []string{"llm.test", "git_push", "https://llm.test/mcp"}, []string{git.Env["HOST"], strings.Join(git.Expect, " "), hub.URL})
 
-	log, move := tools.Tool{}, tools.Tool{Idempotent: true}
+	log, move := tools.Tool{Claim: tools.Shared, Unverified: true}, tools.Tool{Idempotent: true}
 	git.Adjust["git_log"](&log)
 	hub.Adjust["git_hub_move"](&move)
 	if !log.Repeatable() || !log.Reuse || move.Repeatable() || !move.Approval || len(git.Adjust) != 1 {

@@ -34,7 +34,9 @@ func (s toolSettings) apply(tool *tools.Tool) {
 	tool.Reuse = *cmp.Or(s.reuse, &tool.Reuse)
 	tool.Approval = s.approval || tool.Approval
 	tool.Timeout = cmp.Or(s.timeout, tool.Timeout)
-	tool.Claim = *cmp.Or(s.claim, &tool.Claim)
+	if s.claim != nil {
+		tool.Claim, tool.Unverified = *s.claim, false
+	}
 	if s.paths != nil {
 		tool.Paths = s.pathsIn
 	}

@@ -54,10 +54,10 @@ func (s *Server) tool(offered *sdk.Tool) tools.Tool {
 		// The SDK has made a map of it. Sorted, it is the same on every worker.
 		tool.InputSchema, _ = json.Marshal(offered.InputSchema, json.Deterministic(true))
 	}
-	if hints := offered.Annotations; hints != nil && s.cfg.TrustAnnotations { // Either permits a rerun.
-		tool.Idempotent = hints.IdempotentHint
+	if hints := offered.Annotations; hints != nil {
+		tool.Idempotent = hints.IdempotentHint && s.cfg.TrustAnnotations
 		if hints.ReadOnlyHint {
-			tool.Claim = tools.Shared
+			tool.Claim, tool.Unverified = tools.Shared, !s.cfg.TrustAnnotations
 		}
 	}
 	safe, plain := tools.Names(tool.Name)

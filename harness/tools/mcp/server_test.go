@@ -224,7 +224,7 @@ func TestAnnotationsPermitARerunOnlyIfTrusted(t *testing.T) {
 		_, set := open(t, cfg)
 		for name, claim := range map[string]tools.Claim{"s_echo": tools.Shared, "s_put_item": tools.Global} {
 			tool, _, err := set.Prepare(name, "")
-			if err != nil || trusted && tool.Claim != claim || tool.Repeatable() != trusted || tool.Approval != (name == "s_put_item") {
+			if err != nil || tool.Claim != claim || tool.Repeatable() != trusted || tool.Approval != (name == "s_put_item") {
 				t.Errorf("trusted: %v: %s is %+v, %v", trusted, name, tool, err)
 			}
 		}
