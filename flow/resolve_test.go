@@ -56,7 +56,7 @@ func TestARunPinsItsOverridesAndEveryContract(t *testing.T) {
 	})
 	check.OK(t, err)
 	check.Equal(t, "the agent", run.Agent, AgentDef{
-		ID: "main", Model: runtimes.ModelRef{Provider: "p", Model: "b"}, Prompt: "Be brief.\n\nIn French.",
+		ID: "main", Model: runtimes.ModelRef{Provider: "p", Model: "b"}, Prompt: "Be brief.",
 		MaxIterations: 3, MaxOutputTokens: 100, Sampling: runtimes.Sampling{Temperature: new(0.0), TopP: new(0.9)},
 	})
 	check.Equal(t, "the contracts", run.Contracts, []contract.Policy{{MaxOutputTokens: 1}, {MaxOutputTokens: 2}, {MaxOutputTokens: 3}})
@@ -87,11 +87,11 @@ func TestRefusals(t *testing.T) {
 		"max_output_tokens 101 is above":                                 {"all", Request{Input: hi, MaxOutputTokens: new(101)}},
 		"max_output_tokens must be at least 1":                           {"all", Request{Input: hi, MaxOutputTokens: new(0)}},
 		`workspace "docs" is not listed`:                                 {"acme", Request{Input: hi, Workspace: "docs"}},
-		"runs without one":                                               {"all", Request{Input: hi, Workspace: "docs", FlowID: "slack"}},
+		"runs without a workspace":                                       {"all", Request{Input: hi, Workspace: "docs", FlowID: "slack"}},
 		"session has 257 bytes":                                          {"all", Request{Input: hi, Session: strings.Repeat("s", 257)}},
 		"run_id must have 1 to 128":                                      {"all", Request{Input: hi, RunID: strings.Repeat("r", 129)}},
 		"too_large: metadata":                                            {"all", Request{Input: hi, Metadata: map[string]string{"k": strings.Repeat("v", MaxMetadataBytes)}}},
-		"input[1].role":                                                  {"all", Request{Input: append(hi, InputMessage{Role: "tool", Content: hi[0].Content})}},
+		"input[1].role":                                                  {"all", Request{Input: append(hi, InputMessage{Role: "robot", Content: hi[0].Content})}},
 		"no message with the role user":                                  {"all", Request{Input: Input{{Role: "system", Content: hi[0].Content}}}},
 	} {
 		err := c.req.Validate()

@@ -68,7 +68,11 @@ func (r *Run) start(ctx context.Context, s *step) *invocation {
 	inv := &invocation{step: s, call: r.newCall(ctx), rerun: s.Start != nil, effect: s.tool.Claim != tools.Shared || s.tool.Unverified, maxBytes: r.maxResultBytes()}
 	inv.call.Args, inv.call.IdempotencyKey = s.args, r.state.IdempotencyKey(s.ToolCall)
 	if !inv.rerun {
-		r.add(journal.Record{ToolStart: &journal.ToolStart{ID: s.ID, Effect: inv.effect, Repeatable: s.tool.Repeatable(), Reuse: s.tool.Reuse}})
+		start := &journal.ToolStart{ID: s.ID, Effect: inv.effect, Repeatable: s.tool.Repeatable(), Reuse: s.tool.Reuse}
+		if s.tool.Name != s.Name {
+			start.Name = s.tool.Name
+		}
+		r.add(journal.Record{ToolStart: start})
 	}
 	return inv
 }

@@ -169,7 +169,7 @@ func TestTextLargerThanAMessageIsKeptWhole(t *testing.T) {
 	check.Equal(t, "messages up to the first run", len(collect(t, f.Transcript(f.ctx, flow.TranscriptQuery{RunID: first.RunID}))), 2)
 }
 
-func collect[T any](t *testing.T, all iter.Seq2[T, error]) (values []T) {
+func collect[T any](t testing.TB, all iter.Seq2[T, error]) (values []T) {
 	t.Helper()
 	for value, err := range all {
 		check.OK(t, err)

@@ -24,7 +24,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // A fleet runs in this process, where the race detector can see it.
 type fleet struct {
 	*client.Client
-	t               *testing.T
+	t               testing.TB
+	coordinator     *coordinator.Coordinator
 	ctx             context.Context
 	url             string
 	nc              *nats.Conn
@@ -42,6 +43,11 @@ func registry() flow.Registry {
 func newFleet(t *testing.T) *fleet {
 	t.Helper()
 	t.Parallel()
+	return startFleet(t)
+}
+
+func startFleet(t testing.TB) *fleet {
+	t.Helper()
 	f := &fleet{t: t, ctx: natstest.Context(t), url: natstest.Start(t)}
 	f.startCoordinator(registry())
 	var err error
@@ -78,13 +84,15 @@ func (f *fleet) background(run func(context.Context) error) (stop func()) {
 func (f *fleet) startCoordinator(reg flow.Registry) {
 	c, err := coordinator.New(coordinator.Config{Registry: reg, URL: f.url, Embedded: true, Log: natstest.Log(f.t)})
 	check.OK(f.t, err)
-	f.stopCoordinator = f.background(c.Run)
+	f.coordinator, f.stopCoordinator = c, f.background(c.Run)
 	receive(f, c.Started())
 }
 
 func (f *fleet) addWorker(model runtimes.Runtime, cfg worker.Config) *worker.Worker {
 	cfg.URL, cfg.Log, cfg.Tools = f.url, natstest.Log(f.t), append(cfg.Tools, tools.Builtins()...)
-	cfg.Providers = map[string]runtimes.Provider{"p": {Runtime: model}}
+	if cfg.Providers == nil {
+		cfg.Providers = map[string]runtimes.Provider{"p": {Runtime: model}}
+	}
 	w, err := worker.New(cfg)
 	check.OK(f.t, err)
 	f.background(w.Run)

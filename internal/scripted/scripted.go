@@ -80,11 +80,13 @@ func (c *Call) Say(text string) {
 	c.Finish("stop")
 }
 
-// Use asks for a tool and finishes.
-func (c *Call) Use(tool, args string) {
-	function := `{"name":` + quote(tool) + `,"arguments":` + quote(args) + `}`
-	id := quote("call_" + strconv.Itoa(len(c.Messages)))
-	c.send(`"choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":` + id + `,"type":"function","function":` + function + `}]}}]`)
+// Use asks for a tool, once for each of the arguments, and finishes.
+func (c *Call) Use(tool string, args ...string) {
+	for i, arg := range args {
+		function := `{"name":` + quote(tool) + `,"arguments":` + quote(arg) + `}`
+		id := quote("call_" + strconv.Itoa(len(c.Messages)+i))
+		c.send(`"choices":[{"index":0,"delta":{"tool_calls":[{"index":` + strconv.Itoa(i) + `,"id":` + id + `,"type":"function","function":` + function + `}]}}]`)
+	}
 	c.Finish("tool_calls")
 }
 

@@ -50,13 +50,8 @@ func TestLoadRefuses(t *testing.T) {
 		{"agents: &a {main: *a}", "1: agents.main: this alias names no anchor"},
 
 		// Keys.
-		{"agent: {}", "1: agent: unknown key; the keys allowed here are agents, flows, providers, routing, tenants, tools"},
-		{agent + "    promt: hunter2", "4: agents.main.promt: unknown key; the keys allowed here are contract, deny_tools"},
-		{agent + "mcp:", "4: mcp: not supported by this version"},
-		{agent + "    subagents: []", "4: agents.main.subagents: not supported by this version"},
-		{"tools: {note: {approval: true}}", "1: tools.note.approval: not supported by this version"},
-		{"tenants: {a: {budget: {usd: 1}}}", "1: tenants.a.budget: not supported by this version"},
-		{"providers: {openai: {limits: {}}}", "1: providers.openai.limits: not supported by this version"},
+		{"agent: {}", "1: agent: unknown key; the keys allowed here are agents, auth, flows"},
+		{agent + "    promt: hunter2", "4: agents.main.promt: unknown key; the keys allowed here are approval_timeout, budget"},
 		{"providers: {openai: {extra_body: {messages: []}}}", "1: providers.openai.extra_body: must not replace the messages"},
 		{"providers: {openai: {api_key:hunter2}}", "1: providers.openai.api_key: a space must follow the colon"},
 
@@ -82,7 +77,13 @@ func TestLoadRefuses(t *testing.T) {
 
 		// Flows, routes and tenants.
 		{"flows: {f: {agent: mian}}\n" + agent, `1: flows.f.agent: unknown agent "mian"; the agents are: main`},
-		{"flows: {f: {session: new}}", "1: flows.f.session: must be one of fresh, reuse"},
+		{"flows: {f: {session: new}}", "1: flows.f.session: must be one of child, fresh, reuse"},
+		{"flows: {f: {strict_model: 'p:a', preferred_model: 'p:b'}}", "1: flows.f.preferred_model: a flow may have strict_model or preferred_model, not both"},
+		{agent + "    subagents: [helper]", `4: agents.main.subagents[0]: unknown agent "helper"`},
+		{agent + "    budget: {usd: 0}", "4: agents.main.budget.usd: must be above zero"},
+		{agent + "    compaction: {threshold: 1.5}", "4: agents.main.compaction.threshold: must be a number from 0 to 1"},
+		{agent + "    output_schema: {type: text}", "4: agents.main.output_schema: "},
+		{agent + "    stop_hooks: [{name: lint}]", "4: agents.main.stop_hooks[0].command: is required"},
 		{"flows: {f: {pool: a.b}}", "1: flows.f.pool: may hold only"},
 		{"flows: {f: {}}", "1: flows.f.agent: is required"},
 		{agent + "routing: [{agent: main, flow: f}]", `4: routing[0].flow: unknown flow "f"`},
@@ -108,8 +109,7 @@ func TestLoadRefuses(t *testing.T) {
 		{"providers: {openai: {models: {m: {price: {input: -1}}}}}", "1: providers.openai.models.m.price.input: must be a number"},
 
 		// Tools.
-		{"tools: {refund: {claim: shared}}", "1: tools.refund: has no command, and is none of the built-in tools: grep, list_dir, note, read_file"},
-		{"tools: {shell: {}}", "1: tools.shell: this built-in tool is not supported by this version"},
+		{"tools: {refund: {claim: shared}}", "1: tools.refund: has no command, and is none of the built-in tools: edit_file, grep"},
 		{"tools: {note: {env: {A: b}}}", "1: tools.note.env: only a tool with a command"},
 		{"tools: {note: {timeout: 0s}}", "1: tools.note.timeout: must be longer than zero"},
 		{"tools: {note: {idempotent: yes}}", "1: tools.note.idempotent: must be true or false"},
@@ -179,9 +179,8 @@ func TestTheHalvesAreCheckedOnlyOnRequest(t *testing.T) {
 		{"tools:", "1: agents: at least one agent is required"},
 		{"tools:\nagents: {}", "2: agents: at least one agent is required"},
 		{agent + "    models: [mine:m]", `4: agents.main.models[0]: unknown provider "mine"`},
-		{agent + "    tools: [note, files_*, refund]", `4: agents.main.tools[2]: unknown tool "refund"; the tools are: grep, list_dir`},
+		{agent + "    tools: [note, files_*, refund]", `4: agents.main.tools[2]: unknown tool "refund"; the tools are: edit_file, grep`},
 		{agent + "    deny_tools: [gerp]", `4: agents.main.deny_tools[0]: unknown tool "gerp"`},
-		{agent + "    tools: [shell]", "4: agents.main.tools[0]: the built-in tool shell is not supported by this version"},
 	} {
 		c, err := load(t, tt.text)
 		must(t, err)
