@@ -22,11 +22,6 @@ func (f *fleet) rewriteConfig(template string) {
 	writeFile(f.t, f.dir, "fleet.yaml", fmt.Sprintf(template, f.world.url, self))
 }
 
-func (f *fleet) cli(args ...string) (stderr string, code int) {
-	_, stderr, code = run(f.t, command{dir: f.dir, args: append([]string{"fleet", "--nats", f.url}, args...)})
-	return stderr, code
-}
-
 func TestTheRefundStory(t *testing.T) {
 	t.Parallel()
 	clerk := httptest.NewServer(scripted.Handler(func(_ context.Context, call *scripted.Call) {
@@ -59,11 +54,10 @@ func TestTheRefundStory(t *testing.T) {
 		check.OK(t, err)
 		check.Equal(t, "status and approvals", []any{status.Status, len(status.Approvals)}, []any{flow.StatusWaiting, 2})
 		committed := f.world.hold(tool + "-1")
-		_, code := f.cli("approve", tool, status.Approvals[1].ApprovalID, "--deny", "--reason", "too much")
-		check.Equal(t, "the exit status of a denial", code, 0)
-		said, _ := f.cli("approve", tool)
+		f.cli("approve", tool, status.Approvals[1].ApprovalID, "--deny", "--reason", "too much")
+		_, said := f.cli("approve", tool)
 		check.Contains(t, said, tool+"-1", "is allowed")
-		said, _ = f.cli("approve", tool, status.Approvals[0].ApprovalID)
+		_, said = f.cli("approve", tool, status.Approvals[0].ApprovalID)
 		check.Contains(t, said, "allowed already")
 		committed.await()
 	}

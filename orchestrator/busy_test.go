@@ -10,7 +10,7 @@ import (
 	"github.com/flowfleet/flowfleet/runtimes"
 )
 
-func inSession(session, text string, onBusy flow.OnBusy) flow.Request {
+func meeting(session, text string, onBusy flow.OnBusy) flow.Request {
 	return flow.Request{Input: flow.Prompt(text), Session: session, OnBusy: onBusy}
 }
 
@@ -18,7 +18,7 @@ func TestRejectNeedsNoFreeSlot(t *testing.T) {
 	f, model := newFleet(t), newGated()
 	first := f.submit(ask("a"))
 	for _, state := range []string{"queued", "running"} {
-		rejected := f.run(inSession(first.Session, "b", flow.BusyReject))
+		rejected := f.run(meeting(first.Session, "b", flow.BusyReject))
 		check.Equal(t, "the error behind a "+state+" run", []any{rejected.Status, rejected.Error.Code, rejected.Error.Retryable}, []any{flow.StatusFailed, flow.CodeSessionConflict, true})
 		if state == "queued" {
 			f.addWorker(model, worker.Config{Slots: 1})
@@ -29,7 +29,7 @@ func TestRejectNeedsNoFreeSlot(t *testing.T) {
 	f.wait(first)
 	for _, want := range []string{"a c", "a c c", "a c c c"} { // each follows the outcome of the last at once
 		model.pass <- struct{}{}
-		check.Equal(t, "the answer in a free session", f.run(inSession(first.Session, "c", flow.BusyReject)).FinalText, want)
+		check.Equal(t, "the answer in a free session", f.run(meeting(first.Session, "c", flow.BusyReject)).FinalText, want)
 	}
 }
 
@@ -44,10 +44,10 @@ func TestInterruptCancelsTheEarlierRunsAndKeepsTheirText(t *testing.T) {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}), worker.Config{Slots: 1})
-	running, queued := f.submit(inSession("s", "a", "")), f.submit(inSession("s", "b", ""))
+	running, queued := f.submit(meeting("s", "a", "")), f.submit(meeting("s", "b", ""))
 	receive(f, writing)
 
-	check.Equal(t, "the new run's answer", f.run(inSession("s", "c", flow.BusyInterrupt)).FinalText, "a c")
+	check.Equal(t, "the new run's answer", f.run(meeting("s", "c", flow.BusyInterrupt)).FinalText, "a c")
 	check.Equal(t, "the earlier runs", []flow.Status{f.wait(running).Status, f.wait(queued).Status}, []flow.Status{flow.StatusCancelled, flow.StatusCancelled})
 	partial := collect(t, f.Transcript(f.ctx, flow.TranscriptQuery{Session: "s"}))[1]
 	check.Equal(t, "what is kept", []any{partial.Content.String(), partial.Incomplete}, []any{"Once upon", true})

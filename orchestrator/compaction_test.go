@@ -35,7 +35,7 @@ func TestASessionResumesFromItsLastCompaction(t *testing.T) {
 	})
 	var answers []string
 	for range 5 {
-		answers = append(answers, f.run(inSession("s", strings.Repeat("word ", 1000), "")).FinalText)
+		answers = append(answers, f.run(meeting("s", strings.Repeat("word ", 1000), "")).FinalText)
 	}
 	check.Equal(t, "messages shown, and whether the first is a summary", answers, []string{"1 false", "3 false", "5 false", "3 true", "5 true"})
 	check.Equal(t, "messages in the transcript", len(collect(t, f.Transcript(f.ctx, flow.TranscriptQuery{Session: "s"}))), 10)
@@ -45,7 +45,7 @@ func TestASessionResumesFromItsLastCompaction(t *testing.T) {
 	first, err := stream.GetMsg(f.ctx, 1, jetstream.WithGetMsgSubject("_fleet.log.>"))
 	check.OK(t, err)
 	reads := f.subscribe("$JS.API.DIRECT.GET.FLEET")
-	check.Equal(t, "the next run", f.run(inSession("s", "more", "")).FinalText, "7 true")
+	check.Equal(t, "the next run", f.run(meeting("s", "more", "")).FinalText, "7 true")
 	for len(reads) > 0 {
 		var read struct {
 			Seq     uint64 `json:"seq"`

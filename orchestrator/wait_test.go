@@ -75,7 +75,7 @@ func TestTheFirstDecisionStands(t *testing.T) {
 	}
 
 	check.OK(t, cancelled.Cancel(f.ctx))
-	check.Equal(t, "the run that interrupts", f.run(inSession(interrupted.Session, "note", flow.BusyInterrupt)).FinalText, "x")
+	check.Equal(t, "the run that interrupts", f.run(meeting(interrupted.Session, "note", flow.BusyInterrupt)).FinalText, "x")
 	for _, handle := range []*client.FlowHandle{cancelled, interrupted} {
 		check.Equal(t, "the status", f.wait(handle).Status, flow.StatusCancelled)
 		_, err := f.decide(handle.RunID, f.awaitEventOf(handle, flow.EventApprovalRequired).ApprovalID, true)
