@@ -1,5 +1,6 @@
 // Package telemetry names the fleet's spans, metrics and log keys, once. It needs only the
-// OpenTelemetry API; package export sets up the SDK. No prompt or output is ever recorded.
+// OpenTelemetry API; package export sets up the SDK. No prompt or output is recorded, except
+// under [WithContent].
 package telemetry
 
 import (

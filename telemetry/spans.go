@@ -2,6 +2,8 @@ package telemetry
 
 import (
 	"context"
+	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -19,18 +21,28 @@ const (
 	statusKey  = attribute.Key("flowfleet.run.status")
 	reasonKey  = attribute.Key("flowfleet.run.terminate_reason")
 	workerKey  = attribute.Key("flowfleet.worker.id")
+	parentKey  = attribute.Key("flowfleet.run.parent_id")
+	lostKey    = attribute.Key("flowfleet.run.taken_from")
+	waitKey    = attribute.Key("flowfleet.run.waiting_for")
 )
 
 // A Tracer starts the fleet's spans.
-type Tracer struct{ tracer trace.Tracer }
+type Tracer struct {
+	tracer  trace.Tracer
+	content bool
+}
 
 // NewTracer returns a tracer whose spans go to provider.
 func NewTracer(provider trace.TracerProvider) Tracer {
-	return Tracer{provider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL))}
+	_, content := provider.(withContent)
+	return Tracer{provider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL)), content}
 }
 
 // A Span is an operation under way.
-type Span struct{ span trace.Span }
+type Span struct {
+	span    trace.Span
+	content bool
+}
 
 // start builds attributes only for a span that is recorded, so that tracing costs little when off.
 func (t Tracer) start(ctx context.Context, name string, kind trace.SpanKind, attributes func() []attribute.KeyValue) (context.Context, Span) {
@@ -38,13 +50,27 @@ func (t Tracer) start(ctx context.Context, name string, kind trace.SpanKind, att
 	if span.IsRecording() {
 		span.SetAttributes(attributes()...)
 	}
-	return ctx, Span{span}
+	return ctx, Span{span, t.content}
 }
+
+// foreign makes a name that a caller, a model or a provider chose fit for a span.
+func foreign(name string) string { return clean(name, 256) }
+
+// clean cuts text short and makes it valid UTF-8, or else it would fail the export of a whole batch.
+func clean(text string, maxBytes int) string {
+	if len(text) > maxBytes {
+		return strings.ToValidUTF8(text[:maxBytes], "") + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// Recording reports whether anyone will see the span.
+func (s Span) Recording() bool { return s.span.IsRecording() }
 
 // End ends the span. A non-empty errorType marks it as failed; it is a code and never a message,
 // which could quote a prompt.
 func (s Span) End(errorType string) {
-	if errorType != "" {
+	if errorType = foreign(errorType); errorType != "" {
 		s.span.SetAttributes(semconv.ErrorTypeKey.String(errorType))
 		s.span.SetStatus(codes.Error, errorType)
 	}
@@ -58,24 +84,44 @@ func (t Tracer) Submit(ctx context.Context, tenant, runID string) (context.Conte
 			semconv.MessagingSystemKey.String("nats"),
 			semconv.MessagingOperationName("submit"),
 			semconv.MessagingOperationTypeSend,
-			tenantKey.String(tenant),
-			runIDKey.String(runID),
+			semconv.MessagingDestinationTemplate("fleet.api.{tenant}.submit"),
+			semconv.MessagingMessageID(foreign(runID)),
+			tenantKey.String(foreign(tenant)),
+			runIDKey.String(foreign(runID)),
 		}
 	})
 	return ensureTrace(ctx), span
 }
 
+// Dequeued records a run's time in its pool's queue, which ends now.
+func (t Tracer) Dequeued(ctx context.Context, pool, runID string, accepted time.Time) {
+	now := time.Now()
+	began := now.Add(-max(now.Sub(accepted), 0)) // another machine's clock may be ahead
+	_, span := t.tracer.Start(ctx, "receive "+pool, trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(began), trace.WithAttributes(
+		semconv.MessagingSystemKey.String("nats"),
+		semconv.MessagingOperationName("receive"),
+		semconv.MessagingOperationTypeReceive,
+		semconv.MessagingDestinationName(pool),
+		semconv.MessagingMessageID(runID),
+		runIDKey.String(runID),
+	))
+	span.End(trace.WithTimestamp(now))
+}
+
 // An Attempt is one worker's part of a run.
 type Attempt struct {
-	Tenant, RunID, Worker, Agent, Provider, Model string
-	Number                                        int
+	Tenant, RunID, Session, Worker, Agent, Provider, Model string
+	Number                                                 int
+	// ParentRunID is set for a subagent, and TakenFrom after the loss of a worker.
+	ParentRunID, TakenFrom string
 }
 
 // InvokeAgent starts the span of an attempt.
 func (t Tracer) InvokeAgent(ctx context.Context, a Attempt) (context.Context, Span) {
 	return t.start(ctx, "invoke_agent "+a.Agent, trace.SpanKindInternal, func() []attribute.KeyValue {
-		return []attribute.KeyValue{
+		attributes := []attribute.KeyValue{
 			semconv.GenAIOperationNameInvokeAgent,
+			semconv.GenAIConversationID(foreign(a.Session)),
 			semconv.GenAIAgentName(a.Agent),
 			semconv.GenAIProviderNameKey.String(a.Provider),
 			semconv.GenAIRequestModel(a.Model),
@@ -84,8 +130,21 @@ func (t Tracer) InvokeAgent(ctx context.Context, a Attempt) (context.Context, Sp
 			workerKey.String(a.Worker),
 			attemptKey.Int(a.Number),
 		}
+		if a.ParentRunID != "" {
+			attributes = append(attributes, parentKey.String(a.ParentRunID))
+		}
+		if a.TakenFrom != "" {
+			attributes = append(attributes, lostKey.String(a.TakenFrom))
+		}
+		return attributes
 	})
 }
+
+// Link points to the span of another context.
+func (s Span) Link(ctx context.Context) { s.span.AddLink(trace.LinkFromContext(ctx)) }
+
+// Parked notes what the run waits for.
+func (s Span) Parked(waitingFor string) { s.span.SetAttributes(waitKey.String(waitingFor)) }
 
 // Ended notes how the run ended.
 func (s Span) Ended(status, reason string) {
@@ -112,8 +171,8 @@ func (t Tracer) Chat(ctx context.Context, provider, model string, maxTokens int)
 func (s Span) Replied(model, finishReason string, inputTokens, outputTokens int) {
 	if s.span.IsRecording() {
 		s.span.SetAttributes(
-			semconv.GenAIResponseModel(model),
-			semconv.GenAIResponseFinishReasons(finishReason),
+			semconv.GenAIResponseModel(foreign(model)),
+			semconv.GenAIResponseFinishReasons(foreign(finishReason)),
 			semconv.GenAIUsageInputTokens(inputTokens),
 			semconv.GenAIUsageOutputTokens(outputTokens),
 		)
@@ -123,6 +182,6 @@ func (s Span) Replied(model, finishReason string, inputTokens, outputTokens int)
 // ExecuteTool starts the span of a tool call.
 func (t Tracer) ExecuteTool(ctx context.Context, name, callID string) (context.Context, Span) {
 	return t.start(ctx, "execute_tool "+name, trace.SpanKindInternal, func() []attribute.KeyValue {
-		return []attribute.KeyValue{semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name), semconv.GenAIToolCallID(callID)}
+		return []attribute.KeyValue{semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name), semconv.GenAIToolCallID(foreign(callID))}
 	})
 }

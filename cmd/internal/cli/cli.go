@@ -76,12 +76,17 @@ func Given(parsed *kong.Context, flag string) bool {
 	return false
 }
 
-// Logging is the flag that says how much to log.
+// Logging is the flags that say how much to log, and how.
 type Logging struct {
-	LogLevel slog.Level `default:"info" env:"FLEET_LOG_LEVEL" help:"One of debug, info, warn and error."`
+	LogLevel  slog.Level `default:"info" env:"FLEET_LOG_LEVEL" help:"One of debug, info, warn and error."`
+	LogFormat string     `default:"text" enum:"text,json" env:"FLEET_LOG_FORMAT" help:"Either text or json."`
 }
 
 // Logger returns a logger to stderr.
 func (l Logging) Logger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: l.LogLevel}))
+	options := &slog.HandlerOptions{Level: l.LogLevel}
+	if l.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
