@@ -51,12 +51,15 @@ func (s *Store) sightRun(ctx context.Context, m *message) (*Sighting, error) {
 // That costs far less than asking after each.
 func (s *Store) WalkUnfinished(ctx context.Context, tenant string, before uint64) Sightings {
 	return func(yield func(*Sighting, error) bool) {
-		nextDone, stop := iter.Pull2(s.backward(ctx, doneSubject(tenant, "*"), before))
+		// Outcomes come after their runs, so theirs is the walk with a head start. It then goes only
+		// a little faster, as a long stretch of the store may hold nothing else.
+		const headStart, pace = 2048, 8
+		reached, allowance := max(before, before+headStart), headStart
+		nextDone, stop := iter.Pull2(s.backward(ctx, doneSubject(tenant, "*"), reached))
 		defer stop()
-		finished, reached := map[string]uint64{}, before
+		finished := map[string]uint64{}
 		sight := func(ctx context.Context, m *message) (*Sighting, error) {
-			// Outcomes are read only a little faster than runs, as a long stretch may hold nothing else.
-			for ahead := 0; reached > m.seq && ahead < 8; ahead++ {
+			for allowance += pace; reached > m.seq && allowance > 0; allowance-- {
 				done, err, more := nextDone()
 				if err != nil {
 					return nil, err
@@ -118,8 +121,8 @@ func (s *Store) backward(ctx context.Context, subject string, before uint64) ite
 					return
 				}
 			}
-			if end = start; size < maxWindowBytes/4 {
-				width *= 2
+			if end = start; size < maxWindowBytes/8 {
+				width *= 6
 			}
 		}
 	}

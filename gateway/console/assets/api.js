@@ -35,12 +35,17 @@ async function pause(ms) {
   while (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
 }
 
-// poll refreshes now, and then every so often until the signal ends or refresh returns false.
+// poll refreshes now, and then every so often until the signal ends or refresh returns false. A slow
+// refresh is followed by a longer pause, so that an open tab cannot keep a coordinator busy.
 export async function poll(signal, ms, refresh) {
   if ((await refresh()) === false) return;
   (async () => {
-    do await pause(ms);
-    while (!signal.aborted && (await refresh().catch(complain)) !== false);
+    for (let took = 0; ; ) {
+      await pause(Math.max(ms, 10 * took));
+      const start = performance.now();
+      if (signal.aborted || (await refresh().catch(complain)) === false) return;
+      took = performance.now() - start;
+    }
   })();
 }
 

@@ -1,6 +1,6 @@
 // The list of runs.
 import { get, poll } from "./api.js";
-import { button, empty, fill, h, pill, runLink, select, table } from "./dom.js";
+import { button, complain, empty, fill, h, pill, runLink, select, table } from "./dom.js";
 import * as format from "./format.js";
 
 const statuses = ["running", "waiting", "queued", "completed", "stopped", "failed", "cancelled"];
@@ -25,37 +25,44 @@ const columns = [
 
 export async function runsPage({ signal, query }) {
   const [list, foot] = [h("div"), h(".foot")];
-  let runs = [], page, shown, paged = false;
+  let shown, drawn, searching = true, paged = false;
 
-  const fetchPage = (after) => get("runs", { ...query, after, limit: pageSize }, signal);
-  const render = () => {
-    const state = JSON.stringify([runs, page.more, runs.map((run) => format.ago(run.accepted))]);
-    if (state === shown) return; // which keeps a selection
-    shown = state;
-    fill(list, runs.length ? table(columns, runs) : nothing(Object.keys(query).length > 0, page.more));
-    fill(foot, runs.length > 0 && h("span.muted", format.plural(runs.length, "run")), page.more && older);
-  };
-  const older = button("plain", "Show older runs", async () => {
-    paged = true;
-    for (let left = repliesPerSearch, goal = runs.length + pageSize; left-- && page.more && runs.length < goal; render()) {
-      page = await fetchPage(page.next);
-      runs = runs.concat(page.runs);
+  // search goes on from what has been found, until it has so many runs or has used up its replies.
+  async function search(found, goal, replies, onProgress) {
+    while (replies-- && found.more && found.runs.length < goal) {
+      const page = await get("runs", { ...query, after: found.next, limit: pageSize }, signal);
+      found = { ...page, runs: found.runs.concat(page.runs) };
+      onProgress?.(found);
     }
-  });
+    return found;
+  }
+  function show(found) {
+    const { runs, more } = (shown = found);
+    const state = JSON.stringify([runs, more, searching, runs.map((run) => format.ago(run.accepted))]);
+    if (state === drawn) return; // which keeps a selection
+    drawn = state;
+    fill(list, runs.length ? table(columns, runs) : nothing(Object.keys(query).length > 0, more));
+    fill(foot, runs.length > 0 && h("span.muted", format.plural(runs.length, "run")), more && (searching ? h("span.muted", "Searching older runs…") : older));
+  }
+  async function extend(goal) {
+    searching = true;
+    await search(shown, goal, repliesPerSearch, show).catch(complain);
+    searching = false;
+    show(shown);
+  }
+  const older = button("plain", "Show older runs", () => ((paged = true), extend(shown.runs.length + pageSize)));
 
-  const [agents] = await Promise.all([
-    get("agents", {}, signal).then((reply) => reply.agents.map((agent) => agent.id), () => []), // an approver may not ask
-    poll(signal, 2000, async () => {
-      const first = paged || (await fetchPage());
-      if (paged) return false;
-      [page, runs] = [first, first.runs];
-      render();
-    }),
-  ]);
-  if (page.more && runs.length < pageSize) older.click();
+  const start = { runs: [], more: true };
+  const [{ agents }] = await Promise.all([get("agents", {}, signal), search(start, pageSize, 1, show)]);
+  extend(pageSize);
+  poll(signal, 2000, async () => {
+    const found = searching || paged ? null : await search(start, pageSize, repliesPerSearch);
+    if (found && !paged) show(found);
+    return !paged;
+  });
   return [
     h("header", h("h1", "Runs"), h("a.button.primary", { href: "#/try" }, "New run")),
-    filters(query, agents),
+    filters(query, agents.map((agent) => agent.id)),
     h("section.card", list, foot),
   ];
 }

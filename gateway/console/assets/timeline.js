@@ -30,11 +30,11 @@ export class Timeline {
         this.#end("queue", at);
         return event.attempt > 1 && this.#mark(at, "takeover", "Takeover", event.worker);
       case "provider_request":
-        return this.#begin(event.request_id, at, "model", event.model, event.purpose !== "main" && event.purpose);
+        return this.#begin(event.request_id, at, "model", `${event.provider}:${event.model}`, event.purpose !== "main" && event.purpose);
       case "provider_request_end":
         return this.#end(event.request_id, at, event.outcome !== "completed" && event.outcome);
       case "provider_denied":
-        return this.#mark(at, "bad", event.model, `denied: ${event.violation ?? event.reason}`);
+        return this.#mark(at, "bad", `${event.provider}:${event.model}`, `denied: ${event.violation ?? event.reason}`);
       case "tool_call_start":
         this.#end(`tool ${event.id}`, at, "lost");
         if (event.child_run_id) return this.#begin(`tool ${event.id}`, at, "subagent", runLink(event.child_run_id, event.args?.agent ?? event.name), "subagent");
@@ -61,7 +61,7 @@ export class Timeline {
   #begin(key, from, kind, name, note) {
     const step = { from, bar: h(".bar.open", { vars: { from } }), took: h(".took") };
     this.#open.set(key, step);
-    this.element.append(h(`.step.${kind}`, h(".name", h("span", name), note && h("small", note)), h(".track", step.bar), step.took));
+    this.element.append(h(`.step.${kind}`, h(".name", name, note && h("small", note)), h(".track", step.bar), step.took));
   }
 
   #end(key, to, fault) {
@@ -74,6 +74,8 @@ export class Timeline {
   }
 
   #mark(at, kind, name, note) {
-    this.element.append(h(`.step.${kind}`, h(".name", h("span", name), note && h("small", note)), h(".track", h(".bar.mark", { vars: { from: at, to: at } })), h(".took")));
+    this.#begin("mark", at, kind, name, note);
+    this.#open.get("mark").bar.className = "bar mark";
+    this.#open.delete("mark");
   }
 }
