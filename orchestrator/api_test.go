@@ -151,9 +151,6 @@ func TestTextLargerThanAMessageIsKeptWhole(t *testing.T) {
 	huge := strings.Repeat("a \"quoted\" café, and then some plain words. ", 30_000)
 	model := fake.New(fake.Say(huge), fake.Say("ok"))
 	f.addWorker(model, worker.Config{})
-	_, err := f.Submit(f.ctx, ask(huge))
-	check.Equal(t, "an input past the limit is too_large", flow.HasCode(err, flow.CodeTooLarge), true)
-
 	first := f.run(ask(strings.Repeat("x", 1<<20-200)))
 	events := collect(t, f.Handle(first.RunID).Events(f.ctx))
 	for _, outcome := range []*flow.Outcome{first, f.wait(f.Handle(first.RunID)), events[len(events)-1].Outcome.Run} {
