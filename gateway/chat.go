@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/flowfleet/flowfleet/bus/client"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/gateway/openai"
 )
@@ -17,14 +18,15 @@ type chat struct {
 	response *openai.Response
 	// keyed means that the request has an Idempotency-Key, so that its client can come back for the run.
 	keyed bool
-	// stream is nil for an answer in one piece.
+	// stream stays unopened for an answer in one piece.
 	stream *eventStream
 	// accepted means that the run is known to be stored, and over that it has its outcome.
 	accepted, over bool
 }
 
 func (api *API) chat(call *call) error {
-	c := &chat{call: call}
+	c := &chat{call: call, stream: &eventStream{w: call.w}}
+	defer c.stream.close()
 	body, err := c.decode(&c.request)
 	if err != nil {
 		return err
@@ -55,7 +57,7 @@ func (api *API) chat(call *call) error {
 		c.accepted, err = true, openai.Unanswered(flow.CodeUnavailable, "the gateway is stopping, and the run goes on without it")
 	}
 	failure := c.explain(err)
-	streaming := c.stream != nil && c.stream.close()
+	streaming := c.stream.close()
 	gone := c.ctx.Err() != nil && !stopping
 	abandoned := !c.keyed && !c.over && !stopping && (gone || streaming)
 	if guarded && !streaming && (gone || invitesRetry(failure)) {
@@ -88,16 +90,16 @@ func (c *chat) answer() error {
 }
 
 func (c *chat) streamAnswer() error {
-	handle, err := c.fleet.Submit(c.ctx, c.run.Request)
-	if err != nil {
-		return err
-	}
-	c.accepted, c.stream = true, newEventStream(c.w)
-	// A replay would meet the same withdrawn text as the first time, and JSON that needs repair is no
-	// use to anyone. Both wait for the final text.
-	live := !handle.Duplicate && !c.run.HasSchema()
 	var answer openai.Answer
-	for event, err := range handle.Events(c.ctx) {
+	var live bool
+	accepted := func(run *client.FlowHandle) {
+		c.accepted = true
+		c.stream.keepAlive()
+		// A replay would meet the same withdrawn text as the first time, and JSON that needs repair is
+		// no use to anyone. Both wait for the final text.
+		live = !run.Duplicate && !c.run.HasSchema()
+	}
+	for event, err := range c.fleet.Stream(c.ctx, c.run.Request, accepted) {
 		switch {
 		case err != nil:
 			return err
@@ -133,7 +135,6 @@ func (c *chat) finish(answer *openai.Answer, outcome *flow.Outcome) error {
 			return err
 		}
 	}
-	c.stream.close()
 	c.stream.write([]byte("data: [DONE]"))
 	return nil
 }

@@ -29,9 +29,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // A fleet is a coordinator, a worker and a gateway in this process.
 type fleet struct {
 	*client.Client
-	t      *testing.T
+	t      testing.TB
 	ctx    context.Context
 	url    string
+	http   http.Client
 	api    *gateway.API
 	server *gateway.Server
 	model  *fake.Runtime
@@ -44,6 +45,11 @@ var tenants = []string{"acme", "default"}
 func newFleet(t *testing.T, steps ...fake.Step) *fleet {
 	t.Helper()
 	t.Parallel()
+	return startFleet(t, steps...)
+}
+
+func startFleet(t testing.TB, steps ...fake.Step) *fleet {
+	t.Helper()
 	f := &fleet{t: t, ctx: natstest.Context(t), model: fake.New(steps...), stalled: make(chan struct{}, 8)}
 	url, log, model := natstest.Start(t), natstest.Log(t), runtimes.ModelRef{Provider: "p", Model: "m"}
 
@@ -70,6 +76,8 @@ func newFleet(t *testing.T, steps ...fake.Step) *fleet {
 	f.server, err = gateway.Start(f.ctx, "127.0.0.1:0", gateway.Config{Ready: co.Ready, Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), API: f.api})
 	check.OK(t, err)
 	t.Cleanup(func() { check.OK(t, f.server.Close()) })
+	f.http.Transport = &http.Transport{MaxIdleConnsPerHost: 256}
+	t.Cleanup(f.http.CloseIdleConnections)
 	f.url = "http://" + f.server.Addr().String()
 	return f
 }
@@ -123,12 +131,11 @@ func (f *fleet) send(ctx context.Context, request, body string, headers ...strin
 			r.Host = value
 		}
 	}
-	r.Close = true
-	return http.DefaultClient.Do(r)
+	return f.http.Do(r)
 }
 
 type response struct {
-	t      *testing.T
+	t      testing.TB
 	status int
 	header http.Header
 	body   string

@@ -127,7 +127,9 @@ func streamEvents(c *call) error {
 	if _, err := c.fleet.Status(c.ctx, c.runID()); err != nil {
 		return err
 	}
-	stream := newEventStream(c.w)
+	stream := &eventStream{w: c.w}
+	stream.keepAlive()
+	defer stream.close()
 	err = c.follow(stream, query.After)
 	switch opened := stream.close(); {
 	case err != nil && opened:

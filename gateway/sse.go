@@ -10,8 +10,8 @@ import (
 	"github.com/flowfleet/flowfleet/flow"
 )
 
-// keepAlive is well under the minute after which most proxies give up on a silent response.
-const keepAlive = 10 * time.Second
+// maxSilence is well under the minute after which most proxies give up on a silent response.
+const maxSilence = 10 * time.Second
 
 // An eventStream writes server-sent events. It sends its headers late, so that until then an error
 // can still have a status of its own. It must be closed before its handler returns.
@@ -24,18 +24,17 @@ type eventStream struct {
 	closed bool
 }
 
-func newEventStream(w http.ResponseWriter) *eventStream {
-	s := &eventStream{w: w}
+// keepAlive breaks each long silence with a comment. It comes before the first write.
+func (s *eventStream) keepAlive() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.timer = time.AfterFunc(keepAlive, func() {
+	s.timer = time.AfterFunc(maxSilence, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if !s.closed {
 			s.flush([]byte(": keep-alive"))
 		}
 	})
-	return s
 }
 
 // send writes an event. An id of zero and an empty name are left out.
@@ -72,7 +71,7 @@ func (s *eventStream) flush(frame []byte) {
 	write(s.w, append(frame, "\n\n"...))
 	_ = http.NewResponseController(s.w).Flush() // as for write
 	if !s.closed {
-		s.timer.Reset(keepAlive)
+		s.timer.Reset(maxSilence)
 	}
 }
 
@@ -80,7 +79,8 @@ func (s *eventStream) flush(frame []byte) {
 func (s *eventStream) close() (opened bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = true
-	s.timer.Stop()
+	if s.closed = true; s.timer != nil {
+		s.timer.Stop()
+	}
 	return s.opened
 }

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/flowfleet/flowfleet/flow"
@@ -14,8 +15,8 @@ type Answer struct {
 	// stood by sent[:beforeCall] when its latest call began.
 	sent                 []byte
 	standing, beforeCall int
-	// earlier means that the client has text from the steps before, which ended in tool calls.
-	earlier bool
+	// earlier is the text of the latest step before this one that had any.
+	earlier string
 	// retracted stops reasoning, which cannot be compared as it is not stored.
 	retracted, reasoned bool
 }
@@ -56,10 +57,13 @@ func (a *Answer) Add(event *flow.Event) (Delta, error) {
 	return Delta{}, nil
 }
 
-func (a *Answer) nextStep() { *a = Answer{earlier: a.earlier || len(a.sent) > 0} }
+func (a *Answer) nextStep() { *a = Answer{earlier: cmp.Or(string(a.sent), a.earlier)} }
 
 // end returns whatever part of the run's final text the client lacks.
 func (a *Answer) end(finalText string) (Delta, error) {
+	if len(a.sent) == 0 && finalText == a.earlier { // the run ended in its tool calls
+		return Delta{}, nil
+	}
 	if !strings.HasPrefix(finalText, string(a.sent)) {
 		return Delta{}, errRetracted()
 	}
@@ -75,7 +79,7 @@ func (a *Answer) write(text string) (Delta, error) {
 	}
 	fresh, first := text[overlap:], len(a.sent) == 0
 	a.sent, a.standing = append(a.sent, fresh...), a.standing+len(text)
-	if first && a.earlier && fresh != "" {
+	if first && a.earlier != "" && fresh != "" {
 		fresh = "\n\n" + fresh
 	}
 	return Delta{Content: fresh}, nil

@@ -23,6 +23,8 @@ func TestAnswerOnlyGrows(t *testing.T) {
 		{"call A B", "AB", "AB"},
 		{"call A", "AB", "AB"},
 		{"call A tool call tool call B", "B", "A\n\nB"},
+		{"call A tool", "A", "A"},
+		{"call A tool call A", "A", "A\n\nA"},
 		{"call tool call B", "B", "B"},
 		{"call lost call B", "B", "B"},
 		{"call A B lost call C", "C", "AB!"},

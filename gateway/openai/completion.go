@@ -122,7 +122,7 @@ func (r *Response) LastChunks(answer *Answer, outcome *flow.Outcome) (chunks []*
 		return nil, err
 	}
 	rest, err := answer.end(r.text(outcome))
-	if err != nil {
+	if err != nil && reason != filtered { // that reason tells the client not to trust its text
 		return nil, err
 	}
 	rest.ToolCalls = toolCalls(outcome)

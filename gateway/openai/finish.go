@@ -6,6 +6,8 @@ import (
 	"github.com/flowfleet/flowfleet/flow"
 )
 
+const filtered = "content_filter"
+
 // finishReason says how an answer ends, or returns an [*Error] if OpenAI has no honest word for it.
 func finishReason(outcome *flow.Outcome) (string, error) {
 	switch reason := outcome.TerminateReason; reason.Kind {
@@ -20,7 +22,7 @@ func finishReason(outcome *flow.Outcome) (string, error) {
 	case flow.ReasonMaxOutputTokens, flow.ReasonMaxIterations, flow.ReasonContextBudget, flow.ReasonPartialResult:
 		return "length", nil
 	case flow.ReasonRefusal, flow.ReasonInputBlocked, flow.ReasonOutputBlocked:
-		return "content_filter", nil
+		return filtered, nil
 	case flow.ReasonCancelled:
 		return "", Unanswered("cancelled", "the run was cancelled")
 	default:

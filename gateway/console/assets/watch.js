@@ -58,7 +58,7 @@ export class Watch {
     };
     const card = h("section.card.approval",
       h("p", h("strong.mono", name), " needs approval", run_id !== this.#id && [" in the subagent ", runLink(run_id)]),
-      h("pre", format.json(args)),
+      args == null ? h("p.error", "Its arguments are too large to be shown.") : h("pre", format.json(args)),
       this.#me.role === "tenant"
         ? h("p.muted", "An approver or an operator can decide.")
         : h(".actions", reason, button("plain", "Deny", decide(false)), button("primary", "Approve", decide(true))));
