@@ -6,17 +6,24 @@ import (
 	"testing"
 
 	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 
 	"github.com/flowfleet/flowfleet/internal/check"
 )
 
+func ask(model, prompt string) openai.ChatCompletionNewParams {
+	return openai.ChatCompletionNewParams{Model: model, Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(prompt)}}
+}
+
+func apiError(t *testing.T, err error) *openai.Error {
+	t.Helper()
+	failure, typed := errors.AsType[*openai.Error](err)
+	check.Equal(t, fmt.Sprint(err, " is typed"), typed, true)
+	return failure
+}
+
 func TestOpenAIGo(t *testing.T) {
 	f, ctx := startFleet(t), t.Context()
-	client := openai.NewClient(option.WithBaseURL(f.baseURL), option.WithAPIKey(token))
-	ask := func(model, prompt string) openai.ChatCompletionNewParams {
-		return openai.ChatCompletionNewParams{Model: model, Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(prompt)}}
-	}
+	client := f.client
 	stream := func(params openai.ChatCompletionNewParams) (openai.ChatCompletion, error) {
 		params.StreamOptions.IncludeUsage = openai.Bool(true)
 		var whole openai.ChatCompletionAccumulator
@@ -55,8 +62,6 @@ func TestOpenAIGo(t *testing.T) {
 	check.Equal(t, "text", answer.Choices[0].Message.Content, "Draft 1")
 
 	_, err = client.Chat.Completions.New(ctx, ask("agent/main", "charge and fail"))
-	failure, typed := errors.AsType[*openai.Error](err)
-	check.Equal(t, fmt.Sprint(err, " is typed"), typed, true)
-	check.Contains(t, failure.Message, "the model refuses")
+	check.Contains(t, apiError(t, err).Message, "the model refuses")
 	f.wantCharges(2)
 }

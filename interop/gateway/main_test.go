@@ -12,6 +12,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
 	"github.com/flowfleet/flowfleet/internal/check"
 	"github.com/flowfleet/flowfleet/internal/scripted"
 	"github.com/flowfleet/flowfleet/interop/internal/rig"
@@ -23,7 +26,7 @@ const token = "a-token-for-these-tests"
 
 const config = `
 providers:
-  local: {api: openai-chat, base_url: %s/v1}
+  local: {api: openai-chat, base_url: %s/v1, models: {m: {vision: true}}}
 agents:
   main: {model: "local:m", tools: [charge]}
 tools:
@@ -40,10 +43,13 @@ auth:
 `
 
 type fleet struct {
-	t       *testing.T
-	baseURL string
-	charges string
-	drafts  atomic.Int32
+	*rig.Fleet
+	client    openai.Client
+	tokenFile string
+	t         *testing.T
+	baseURL   string
+	charges   string
+	drafts    atomic.Int32
 	// The first draft breaks off once a client calls see, or gets seenURL, to say that it has the text.
 	seen    chan struct{}
 	see     func()
@@ -58,9 +64,12 @@ func startFleet(t *testing.T) *fleet {
 	f.seenURL = witness.URL
 	provider := httptest.NewServer(scripted.Handler(f.respond))
 	t.Cleanup(provider.Close)
+	f.tokenFile = rig.WriteFile(t, "app", token)
 	password := rig.WriteFile(t, "worker", "the-password-of-the-worker")
-	yaml := fmt.Sprintf(config, provider.URL, f.charges, rig.WriteFile(t, "app", token), password)
-	f.baseURL = rig.StartFleet(t, yaml, "--user", "worker", "--password-file", password).Gateway() + "/v1"
+	yaml := fmt.Sprintf(config, provider.URL, f.charges, f.tokenFile, password)
+	f.Fleet = rig.StartFleet(t, yaml, "--user", "worker", "--password-file", password)
+	f.baseURL = f.Gateway() + "/v1"
+	f.client = openai.NewClient(option.WithBaseURL(f.baseURL), option.WithAPIKey(token))
 	return f
 }
 
