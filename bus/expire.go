@@ -22,12 +22,12 @@ const (
 // had its last, and they are removed last. So it keeps no state, can be interrupted anywhere, and
 // reads little but what it removes.
 func (s *Store) Expire(ctx context.Context, tenant string, retention time.Duration) (expired int, err error) {
-	horizon, err := s.horizon(ctx, retention)
+	horizon, subjects, err := s.horizon(ctx, retention)
 	if err != nil {
 		return 0, err
 	}
 	for after := uint64(0); ; {
-		w := &sweep{Store: s, tenant: tenant, ended: map[string]ending{}, until: after}
+		w := &sweep{Store: s, tenant: tenant, subjects: subjects, ended: map[string]ending{}, until: after}
 		full, err := w.gather(ctx, horizon)
 		if err == nil {
 			err = w.run(ctx, horizon)
@@ -38,6 +38,21 @@ func (s *Store) Expire(ctx context.Context, tenant string, retention time.Durati
 	}
 }
 
+// horizon returns the last sequence that was stored longer ago than age, by the server's clock, and
+// the number of the store's subjects.
+func (s *Store) horizon(ctx context.Context, age time.Duration) (seq uint64, subjects int64, err error) {
+	info, err := s.info(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	seq = info.State.LastSeq
+	young, err := s.get(ctx, getRequest{NextFor: ">", Since: info.TimeStamp.Add(-age)})
+	if young != nil {
+		seq = young.seq - 1
+	}
+	return seq, signed(info.State.NumSubjects), err
+}
+
 // A sweep is the expiry of one batch of runs.
 type sweep struct {
 	*Store
@@ -45,6 +60,9 @@ type sweep struct {
 	// ended holds the runs by id, and until is the last of their outcomes.
 	ended map[string]ending
 	until uint64
+	// subjects is about how many the store has.
+	subjects int64
+	prices
 }
 
 type ending struct {

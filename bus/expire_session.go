@@ -7,13 +7,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
 )
 
 // sessionsAtOnce is enough for their blank entries to be committed in batches.
-const sessionsAtOnce = 64
+const sessionsAtOnce = 256
 
 // remains are what is to be removed of a session.
 type remains struct {
@@ -39,9 +41,13 @@ func (w *sweep) dropSessions(ctx context.Context, until uint64) error {
 	}
 	// In order of age, the server has to load each of its files only once.
 	sessions := slices.SortedFunc(maps.Values(byKey), func(a, b *remains) int { return cmp.Compare(a.end, b.end) })
-	err := each(ctx, len(sessions), sessionsAtOnce, func(ctx context.Context, i int) (err error) {
-		for err = ErrFenced; errors.Is(err, ErrFenced); {
-			err = w.close(ctx, sessions[i])
+	mayHaveInbox, err := w.census(ctx, inboxPrefix, len(sessions))
+	if err != nil {
+		return err
+	}
+	err = each(ctx, len(sessions), sessionsAtOnce, func(ctx context.Context, i int) (err error) {
+		for err = w.close(ctx, sessions[i], mayHaveInbox(sessions[i].session)); errors.Is(err, ErrFenced); {
+			err = w.close(ctx, sessions[i], true)
 		}
 		return err
 	})
@@ -61,7 +67,7 @@ func (w *sweep) dropSessions(ctx context.Context, until uint64) error {
 
 // close blanks a session's journal unless it has a run. Thanks to the fence, a run that begins just
 // now has either all of the session or none of it.
-func (w *sweep) close(ctx context.Context, r *remains) error {
+func (w *sweep) close(ctx context.Context, r *remains, hasInbox bool) error {
 	head, err := w.Head(ctx, r.session)
 	if err != nil {
 		return err
@@ -71,11 +77,14 @@ func (w *sweep) close(ctx context.Context, r *remains) error {
 			return err
 		}
 	}
-	entered, inUse, err := w.queued(ctx, r.session, head.Place)
-	if inUse || err != nil {
-		return err
+	if hasInbox {
+		entered, inUse, err := w.queued(ctx, r.session, head.Place)
+		if inUse || err != nil {
+			return err
+		}
+		r.inbox = stretch{entered, entered}
 	}
-	r.inbox, r.journal = stretch{entered, entered}, stretch{head.Seq, head.Seq}
+	r.journal = stretch{head.Seq, head.Seq}
 	switch {
 	case isBlank(head) && head.Seq > w.until: // by another coordinator, or before a crash
 		r.journal.last = head.Base - 1
@@ -121,7 +130,7 @@ func (w *sweep) hasRun(ctx context.Context, session SessionKey, runID string) (b
 }
 
 // dropStretches takes all that comes before the first message of a live session with one purge, and
-// what the sessions have after that with a purge each. Old blank entries go with the first.
+// what the sessions have after that one session at a time. Old blank entries go with the first.
 func (w *sweep) dropStretches(ctx context.Context, prefix string, until uint64, sessions []*remains, of func(*remains) stretch) error {
 	lasts := map[string]uint64{}
 	for _, r := range sessions {
@@ -145,21 +154,38 @@ func (w *sweep) dropStretches(ctx context.Context, prefix string, until uint64, 
 	}
 	return each(ctx, len(sessions), removalsAtOnce, func(ctx context.Context, i int) error {
 		if rest := of(sessions[i]); rest.last > bulk {
-			return w.purge(ctx, sessions[i].session.subject(prefix), rest.until)
+			return w.clear(ctx, sessions[i].session.subject(prefix), rest.until)
 		}
 		return nil
 	})
 }
 
 func (w *sweep) dropBlobs(ctx context.Context, sessions []*remains) error {
-	if len(sessions) == 0 {
-		return nil
-	}
-	if oldest, err := w.next(ctx, w.all(blobPrefix), 0); oldest == nil || oldest.seq > w.until {
+	mayHave, err := w.census(ctx, blobPrefix, len(sessions))
+	if err != nil {
 		return err
 	}
-	// A purge that finds nothing costs no sync.
+	sessions = slices.DeleteFunc(sessions, func(r *remains) bool { return !mayHave(r.session) })
 	return each(ctx, len(sessions), removalsAtOnce, func(ctx context.Context, i int) error {
+		// A purge that finds nothing costs no sync.
 		return w.purge(ctx, sessions[i].session.subject(blobPrefix)+".>", sessions[i].end)
 	})
+}
+
+// census tells which sessions may have messages of a kind. It lists the kind's subjects if that is
+// sure to be cheaper than asking about each of so many sessions.
+func (w *sweep) census(ctx context.Context, prefix string, sessions int) (mayHave func(SessionKey) bool, err error) {
+	const subjectsPerRead = 100
+	if w.subjects > int64(sessions)*subjectsPerRead {
+		return func(SessionKey) bool { return true }, nil
+	}
+	info, err := w.info(ctx, jetstream.WithSubjectFilter(w.all(prefix)))
+	if err != nil {
+		return nil, err
+	}
+	have := map[string]bool{}
+	for subject := range info.State.Subjects {
+		have[token(subject, 3)] = true
+	}
+	return func(session SessionKey) bool { return have[session.hash] }, nil
 }

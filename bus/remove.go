@@ -1,8 +1,11 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/sourcegraph/conc/pool"
@@ -79,6 +82,56 @@ func (s *Store) drop(ctx context.Context, v *sieve) error {
 		return err
 	}
 	return each(ctx, len(v.stragglers), removalsAtOnce, func(ctx context.Context, i int) error { return s.remove(ctx, v.stragglers[i], false) })
+}
+
+// prices are the shortest times that a purge and the removal of one message have taken. A purge of
+// several messages makes the server count every queue again. That is quick while they are short,
+// but reads all the store's runs for a queue that no worker serves.
+type prices struct {
+	mu                    sync.Mutex
+	purgeTook, removeTook time.Duration
+}
+
+func (p *prices) time(best *time.Duration, do func() error) error {
+	start := time.Now()
+	err := do()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if took := time.Since(start); *best == 0 || took < *best {
+		*best = took
+	}
+	return err
+}
+
+// removalsPerPurge is 0 until a purge has been timed, and then generous until a removal has.
+func (p *prices) removalsPerPurge() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return int(p.purgeTook / cmp.Or(p.removeTook, 100*time.Microsecond))
+}
+
+// clear removes the messages on a subject up to and including until, in whichever way is cheaper.
+func (w *sweep) clear(ctx context.Context, subject string, until uint64) error {
+	purge := func() error { return w.time(&w.purgeTook, func() error { return w.purge(ctx, subject, until) }) }
+	most := w.removalsPerPurge()
+	if most < 3 { // as a session has at least so many entries
+		return purge()
+	}
+	var seqs []uint64
+	for m, err := range w.scan(ctx, subject, 0, until) {
+		if err != nil {
+			return err
+		}
+		if seqs = append(seqs, m.seq); len(seqs) > most {
+			return purge()
+		}
+	}
+	for _, seq := range seqs {
+		if err := w.time(&w.removeTook, func() error { return w.remove(ctx, seq, false) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // each does n things, a few at a time, until one fails.

@@ -21,10 +21,13 @@ type Room struct {
 	Used, Limit int64
 }
 
-func (s *Store) info(ctx context.Context) (info *jetstream.StreamInfo, err error) {
+func (s *Store) info(ctx context.Context, opts ...jetstream.StreamInfoOpt) (info *jetstream.StreamInfo, err error) {
 	err = s.manage(ctx, func(ctx context.Context) error {
 		stream, err := s.js.Stream(ctx, streamName)
-		if err == nil {
+		switch {
+		case err == nil && len(opts) > 0:
+			info, err = stream.Info(ctx, opts...)
+		case err == nil:
 			info = stream.CachedInfo()
 		}
 		return err

@@ -156,22 +156,9 @@ func (s *Store) ExpireUploads(ctx context.Context, life time.Duration) error {
 	if oldest == nil {
 		return err
 	}
-	horizon, err := s.horizon(ctx, life)
+	horizon, _, err := s.horizon(ctx, life)
 	if err != nil || oldest.seq > horizon {
 		return err
 	}
 	return s.purge(ctx, uploadPrefix+">", horizon)
-}
-
-// horizon returns the last sequence that was stored longer ago than age, by the server's clock.
-func (s *Store) horizon(ctx context.Context, age time.Duration) (uint64, error) {
-	info, err := s.info(ctx)
-	if err != nil {
-		return 0, err
-	}
-	young, err := s.get(ctx, getRequest{NextFor: ">", Since: info.TimeStamp.Add(-age)})
-	if young == nil {
-		return info.State.LastSeq, err
-	}
-	return young.seq - 1, nil
 }

@@ -17,6 +17,8 @@ const (
 	// unless no place has come free for stallAfter.
 	maxInFlight = 4096
 	stallAfter  = 2 * time.Second
+	// pace is slower than the slowest way in which a session expires.
+	pace = 10 * time.Millisecond
 	// runOverhead is about what a run stores beside its input.
 	runOverhead = 4 << 10
 	// recountEvery is how often a full queue is looked at again for the sake of a submit.
@@ -28,6 +30,8 @@ const (
 type intake struct {
 	places  chan struct{}
 	stalled atomic.Bool
+	// paced is set while runs expire more slowly than they come.
+	paced atomic.Bool
 	// opened is closed after the first survey, so that a restart is no way past a limit.
 	opened chan struct{}
 	open   func()
@@ -65,6 +69,9 @@ func (in *intake) enter(ctx context.Context) error {
 	case <-in.opened:
 	case <-ctx.Done():
 		return errStopping
+	}
+	if in.paced.Load() {
+		time.Sleep(pace)
 	}
 	select {
 	case in.places <- struct{}{}:

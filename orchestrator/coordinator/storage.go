@@ -126,7 +126,23 @@ func diskRoom(dir string, stored int64) (bus.Room, error) {
 }
 
 func (c *Coordinator) expire(ctx context.Context, retention time.Duration) error {
-	const tenantsAtOnce = 8
+	const tenantsAtOnce, patience = 8, 10 * time.Second
+	// A sweep that outlasts the retention is losing ground, and the store would grow without end.
+	finished := make(chan struct{})
+	var pacer sync.WaitGroup
+	defer pacer.Wait()
+	defer close(finished)
+	pacer.Go(func() {
+		select {
+		case <-time.After(max(retention, patience)):
+			c.log.Warn("runs are expiring more slowly than they come, so submits are slowed until that has caught up")
+			c.intake().paced.Store(true)
+			defer c.intake().paced.Store(false)
+			<-finished
+		case <-finished:
+		}
+	})
+
 	sweeps := pool.New().WithMaxGoroutines(tenantsAtOnce).WithErrors()
 	for _, tenant := range c.intake().knownTenants() {
 		sweeps.Go(func() error {
