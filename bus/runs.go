@@ -50,7 +50,7 @@ func (a *Admission) Wait(ctx context.Context) (stored *flow.Run, duplicate bool,
 	if duplicate = errors.Is(err, ErrFenced); duplicate {
 		stored, err = a.store.Run(ctx, a.run.Tenant, a.run.ID())
 	}
-	if err == nil && (duplicate || entrySeq < stored.Seq) {
+	if err == nil && (duplicate || !stored.Founds() && entrySeq < stored.Seq) {
 		_, err = a.store.Place(ctx, stored)
 	}
 	return stored, duplicate, err

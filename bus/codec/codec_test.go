@@ -5,6 +5,7 @@ import (
 	"flag"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/internal/check"
+	"github.com/flowfleet/flowfleet/runtimes"
 )
 
 func jsonValues(depth int) *rapid.Generator[any] {
@@ -133,4 +135,21 @@ func FuzzRequest(f *testing.F) {
 			check.Equal(t, "it is the same request", stored.Same(&req), true)
 		}
 	})
+}
+
+func TestPackLeavesOutOnlyWhatIsZero(t *testing.T) {
+	run := &flow.Run{
+		Accepted: time.Unix(1, 2),
+		Request: flow.Request{
+			Input: flow.Prompt("a"), Timeout: new(flow.Duration(time.Second)), Metadata: map[string]string{"k": ""},
+			Sampling: runtimes.Sampling{Temperature: new(0.0)}, Envelope: &flow.Envelope{}, OutputSchema: []byte("{}"),
+		},
+		Delegates: &flow.Delegates{Agents: map[string]flow.AgentDef{"a": {Budget: flow.Budget{USD: 1}}}},
+	}
+	data, err := Pack(run)
+	check.OK(t, err)
+	var got flow.Run
+	check.OK(t, Unpack(data, &got))
+	check.Equal(t, "the run", &got, run)
+	check.Equal(t, "a zero field is stored", bytes.Contains(data, []byte("tenant")), false)
 }

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"reflect"
 	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -19,7 +20,7 @@ func release(b *bytes.Buffer) {
 }
 
 // Pack encodes a value for the store, or for another process of the fleet: MessagePack maps keyed
-// by the json tags.
+// by the json tags, in which a missing field is zero.
 func Pack(v any) ([]byte, error) {
 	out := buffers.Get().(*bytes.Buffer)
 	defer release(out)
@@ -28,7 +29,7 @@ func Pack(v any) ([]byte, error) {
 	enc.Reset(out)
 	enc.SetCustomStructTag("json")
 	enc.UseCompactInts(true)
-	err := enc.Encode(v)
+	err := pack(enc, reflect.ValueOf(v))
 	return bytes.Clone(out.Bytes()), err
 }
 

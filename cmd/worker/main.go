@@ -7,5 +7,6 @@ import (
 )
 
 func main() {
+	cli.SpaceCollections(48 << 20)
 	cli.Main("worker", "Execute a fleet's runs. Add workers to scale.", &work.Command{})
 }

@@ -18,15 +18,19 @@ const (
 
 // stopChildren cancels the subagents of a run that is ending, and waits for them. So no run outlives
 // its parent, and the parent's outcome counts all that they used.
-func (w *Writer) stopChildren(ctx context.Context) error {
+func (w *Writer) stopChildren(ctx context.Context, reason flow.ReasonKind) error {
 	open := slices.DeleteFunc(slices.Clone(w.state.Batch), func(c *journal.ToolCall) bool {
 		return c.Start == nil || c.Start.Child == "" || c.End != nil
 	})
 	if len(open) == 0 {
 		return nil
 	}
-	if err := w.confirm(ctx); err != nil {
-		return err
+	// A deposed writer must leave them be. A cancel holds whoever has the run, and those who carry it
+	// out side by side would only keep fencing each other.
+	if reason != flow.ReasonCancelled {
+		if err := w.confirm(ctx); err != nil {
+			return err
+		}
 	}
 	sessions, tenant := w.turn.sessions, w.turn.Run.Tenant
 	for _, call := range open { // even one that does not exist: a frozen worker may yet start it

@@ -97,7 +97,7 @@ func (w *Writer) Release(ctx context.Context) error {
 
 // Finish ends the run and settles it.
 func (w *Writer) Finish(ctx context.Context, end journal.End) error {
-	if err := w.stopChildren(ctx); err != nil {
+	if err := w.stopChildren(ctx, end.Reason.Kind); err != nil {
 		return err
 	}
 	w.Add(w.state.Closing(end)...)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -16,6 +17,11 @@ const maxSize = 8 << 20
 
 // doneMark is the data of the event with which OpenAI ends a stream.
 var doneMark = []byte("[DONE]")
+
+// A lineBuffer holds a usual event. It is small because every open stream has one.
+type lineBuffer [1 << 10]byte
+
+var lineBuffers = sync.Pool{New: func() any { return new(lineBuffer) }}
 
 // A streamReader hands the events of a response to a decoder. It is not a general reader of
 // server-sent events, which would drop the fields and bodies in which servers report errors.
@@ -34,7 +40,9 @@ type streamReader struct {
 // grows, and says if the model has finished.
 func (s *streamReader) read(body io.Reader, progressed func(finished bool)) error {
 	lines := bufio.NewScanner(body)
-	lines.Buffer(make([]byte, 4096), maxSize)
+	buffer := lineBuffers.Get().(*lineBuffer)
+	defer lineBuffers.Put(buffer)
+	lines.Buffer(buffer[:], maxSize)
 	idle := 0
 	for lines.Scan() {
 		size := s.reply.size
