@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -74,10 +75,15 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	if gone && req.Method == http.MethodPost && req.Header.Get("Mcp-Session-Id") != "" {
 		t.session.end(errSessionGone)
 	}
-	if resp.StatusCode != http.StatusOK || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessageBytes)
+	events := resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+	answer := body{resp.Body, resp.Body, release}
+	if !events || delivery.list {
+		answer.Reader = http.MaxBytesReader(nil, resp.Body, maxMessageBytes)
 	}
-	resp.Body = body{resp.Body, release}
+	if delivery.list {
+		answer.Reader = &mendedBody{from: bufio.NewReader(answer.Reader), events: events}
+	}
+	resp.Body = answer
 	return resp, nil
 }
 
@@ -89,11 +95,12 @@ func turnedAway(status int) bool {
 }
 
 type body struct {
-	io.ReadCloser
+	io.Reader
+	closer  io.Closer
 	release func()
 }
 
 func (b body) Close() error {
 	defer b.release()
-	return b.ReadCloser.Close()
+	return b.closer.Close()
 }

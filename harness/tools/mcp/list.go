@@ -22,14 +22,18 @@ func (s *Server) list(ctx context.Context, live *session) error {
 		}
 	})()
 	listing, count := new(tools.Listing), 0
-	for offered, err := range live.Tools(ctx, nil) {
+	for offered, err := range live.Tools(context.WithValue(ctx, deliveryKey{}, &delivery{list: true}), nil) {
 		if err != nil {
 			return fmt.Errorf("list its tools: %w", explain(ctx, err, nil))
 		}
 		if count++; count > tools.MaxListed {
 			return fmt.Errorf("it lists more than %d tools", tools.MaxListed)
 		}
-		listing.Add(s.tool(offered))
+		if why, unreadable := offered.Meta[unreadableKey]; unreadable {
+			listing.Refuse(s.Prefix()+offered.Name, fmt.Errorf("its entry in the list is malformed: %v", why))
+		} else {
+			listing.Add(s.tool(offered))
+		}
 	}
 	for _, name := range slices.AppendSeq(slices.Clone(s.cfg.Expect), maps.Keys(s.cfg.Adjust)) {
 		if !listing.Has(name) && listing.SetAside[name] == nil {

@@ -1,6 +1,7 @@
 package mcp_test
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -34,6 +35,11 @@ func TestMain(m *testing.M) {
 	case "server":
 		fmt.Println("starting up") // Servers do this, though they must not.
 		_ = newServer(func() { os.Exit(3) }).Run(context.Background(), &sdk.StdioTransport{})
+		syscall.Exit(0)
+	case "sloppy":
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			fmt.Println(sloppyAnswer(lines.Bytes()))
+		}
 		syscall.Exit(0)
 	case "worker":
 		mcp.New(mcp.Config{Argv: os.Args[1:], StartTimeout: time.Hour}).Refresh(context.Background())

@@ -79,7 +79,11 @@ func explain(ctx context.Context, err, ended error) error {
 
 // A delivery counts the requests of one call that may have reached the server and been acted on.
 // The transports keep it, since the SDK's errors do not tell.
-type delivery struct{ requests atomic.Int32 }
+type delivery struct {
+	requests atomic.Int32
+	// list means that the answers are lists of tools, which the transports give to [mendList].
+	list bool
+}
 
 type deliveryKey struct{}
 

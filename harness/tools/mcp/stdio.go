@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -29,6 +30,8 @@ func overStdio(cfg *Config, live *session) (sdk.Transport, error) {
 type pipes struct {
 	sdk.Connection
 	transport sdk.Transport
+	// listID is the [jsonrpc.ID] of the latest request for a list of tools.
+	listID atomic.Value
 }
 
 func (p *pipes) Connect(ctx context.Context) (_ sdk.Connection, err error) {
@@ -36,8 +39,19 @@ func (p *pipes) Connect(ctx context.Context) (_ sdk.Connection, err error) {
 	return p, err
 }
 
+func (p *pipes) Read(ctx context.Context) (jsonrpc.Message, error) {
+	msg, err := p.Connection.Read(ctx)
+	if answer, ok := msg.(*jsonrpc.Response); ok && p.listID.Load() == answer.ID {
+		answer.Result = mendList(answer.Result)
+	}
+	return msg, err
+}
+
 func (p *pipes) Write(ctx context.Context, msg jsonrpc.Message) error {
 	delivery := deliveryOf(ctx)
+	if request, ok := msg.(*jsonrpc.Request); ok && delivery.list && request.IsCall() {
+		p.listID.Store(request.ID)
+	}
 	delivery.requests.Add(1)
 	err := p.Connection.Write(ctx, msg)
 	if errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrClosed) { // The line was never finished.
