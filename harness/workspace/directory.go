@@ -1,12 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"syscall"
 	"time"
 
@@ -106,7 +108,8 @@ func (d *directory) read(ctx context.Context, entry *Entry, size int64, chunks *
 type visitor func(name string, info fs.FileInfo) error
 
 // walk visits the files, directories and links, each directory before what is in it. On its way it
-// removes what cannot be stored, such as FIFOs, and gives the owner back its rights.
+// removes what cannot be stored, such as FIFOs, gives the owner back its rights, and mends the
+// links that would break on another worker.
 func (d *directory) walk(visit visitor) error {
 	if err := os.Chmod(d.home.Path, 0o700); err != nil {
 		return err
@@ -136,12 +139,16 @@ func (d *directory) walkDir(name string, visit visitor) error {
 	}
 }
 
-func (d *directory) walkEntry(name string, info fs.FileInfo, visit visitor) error {
+func (d *directory) walkEntry(name string, info fs.FileInfo, visit visitor) (err error) {
 	mode := info.Mode()
 	if mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 		return d.root.Remove(name)
 	}
-	if rights := ownerRights(mode); mode&rights != rights && mode.Type() != fs.ModeSymlink {
+	if mode.Type() == fs.ModeSymlink {
+		if info, err = d.makeRelative(name, info); err != nil {
+			return err
+		}
+	} else if rights := ownerRights(mode); mode&rights != rights {
 		if err := d.root.Chmod(name, mode.Perm()|rights); err != nil {
 			return err
 		}
@@ -150,4 +157,21 @@ func (d *directory) walkEntry(name string, info fs.FileInfo, visit visitor) erro
 		return err
 	}
 	return d.walkDir(name, visit)
+}
+
+// makeRelative rewrites a link that leads into the directory by its absolute path.
+func (d *directory) makeRelative(name string, info fs.FileInfo) (fs.FileInfo, error) {
+	target, err := d.root.Readlink(name)
+	inside, ok := strings.CutPrefix(target+"/", d.home.Path+"/")
+	if err != nil || !ok {
+		return info, err
+	}
+	target = strings.Repeat("../", strings.Count(name, "/")) + strings.TrimLeft(inside, "/")
+	if err := d.root.Remove(name); err != nil {
+		return nil, err
+	}
+	if err := d.root.Symlink(cmp.Or(strings.TrimSuffix(target, "/"), "."), name); err != nil {
+		return nil, err
+	}
+	return d.root.Lstat(name)
 }

@@ -53,6 +53,15 @@ func TestEveryStateCanBeRestoredAnywhere(t *testing.T) {
 	check.OK(t, other.Close())
 }
 
+func TestAnAbsoluteLinkIntoTheWorkspaceSurvivesAMove(t *testing.T) {
+	v := newVault(t)
+	box := v.open(t, "")
+	sh(t, box, `mkdir -p a/b; echo kept >f; ln -s "$PWD/f" a/b/file; ln -s "$PWD" top; ln -s "$PWD-other/f" out`)
+	state := save(t, box)
+	sh(t, box, "rm f")
+	sh(t, v.open(t, state), `grep kept top/a/b/file; readlink out | grep '^/.*-other/f$'`)
+}
+
 func TestASubagentStartsWithItsParentsFiles(t *testing.T) {
 	v := newVault(t)
 	parent := v.open(t, "")
