@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -53,8 +51,8 @@ type CommandConfig struct {
 // Of the worker's environment the program sees only PATH. It is also given FLEET_IDEMPOTENCY_KEY,
 // FLEET_RUN_ID, FLEET_TENANT, FLEET_AGENT, FLEET_WORKSPACE and TRACEPARENT, each if it has a value.
 //
-// The program leads a process group of its own, all of which is killed if the call is interrupted.
-// On Linux the program is also killed if the worker dies.
+// The program leads a process group of its own, all of which is killed if the call is interrupted
+// or the worker dies during it.
 func Command(cfg CommandConfig) Tool {
 	tool := Tool{
 		Name:        cfg.Name,
@@ -94,28 +92,31 @@ func (cfg CommandConfig) run(ctx context.Context, call Call) (string, error) {
 	stdout, stderr := &headBuffer{limit: MaxResultBytes + 1}, &tailBuffer{limit: maxFailureBytes}
 	cmd := exec.CommandContext(ctx, cfg.Argv[0], cfg.Argv[1:]...) //nolint:gosec // The operator chose it.
 	cmd.Dir, cmd.Env = cfg.Dir, cfg.environ(call)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(call.Args), stdout, stderr
-	cmd.SysProcAttr = processAttributes()
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.Cancel = func() error {
 		// Wait tells from the program's status whether it was killed or had finished anyway.
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		signalGroup(cmd.Process.Pid, syscall.SIGKILL)
 		return os.ErrProcessDone
 	}
-	cmd.WaitDelay = pipeGrace
-
-	// Linux takes the thread that started a program for its parent, so this one has to outlive it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
-		return "", fmt.Errorf("cannot start %s: %w", filepath.Base(cfg.Argv[0]), rootCause(err))
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return "", err
 	}
-	err := cmd.Wait()
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+	wait, err := startGroup(cmd)
+	if err != nil {
+		return "", err
+	}
+	// The program learns what to do only now that its group is watched. It need not read it.
+	go func() {
+		_, _ = stdin.Write(call.Args)
+		_ = stdin.Close()
+	}()
+	if err = wait(); err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return stdout.String(), nil
 	}
 	exit := &ExitError{
 		Status: cmd.ProcessState.ExitCode(), err: err,
-		Stdout: cfg.redact(abridge(strings.TrimSpace(stdout.String()), maxFailureBytes)),
+		Stdout: abridge(cfg.redact(strings.TrimSpace(stdout.String())), maxFailureBytes),
 		Stderr: cfg.redact(strings.TrimSpace(stderr.String())),
 	}
 	return "", exit

@@ -9,10 +9,10 @@ import (
 	"github.com/flowfleet/flowfleet/harness/tools"
 )
 
-func TestAProgramDiesWithItsWorker(t *testing.T) {
+func TestAProgramAndItsChildrenDieWithTheWorker(t *testing.T) {
 	const dirVariable = "TEST_WORKER_DIR"
 	if dir := os.Getenv(dirVariable); dir != "" {
-		_, err := shell(dir, `exec 3>pipe; echo started >&3; exec sleep 1000`).Invoke(t.Context(), tools.Call{})
+		_, err := shell(dir, `read -r _; exec 3>pipe; sleep 1000 & echo started >&3; wait`).Invoke(t.Context(), tools.Call{})
 		t.Fatalf("the worker outlived its program: %v", err)
 	}
 

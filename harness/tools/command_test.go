@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -89,7 +90,7 @@ func TestCommandFailure(t *testing.T) {
 
 func TestCommandMayWriteMuchAndReadNothing(t *testing.T) {
 	args := jsontext.Value(`{"a":"` + strings.Repeat("a", 1<<20) + `"}`)
-	got, err := shell("", `printf %02000000d 0`).Invoke(t.Context(), tools.Call{Args: args})
+	got, err := shell("", fmt.Sprint("head -c ", tools.MaxResultBytes+1<<20, " /dev/zero")).Invoke(t.Context(), tools.Call{Args: args})
 	if err != nil || len(got) != tools.MaxResultBytes || !strings.Contains(got, "[cut here") {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}

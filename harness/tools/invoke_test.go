@@ -91,15 +91,16 @@ func TestPanic(t *testing.T) {
 }
 
 func TestResultsAndErrorsAreBoundedUTF8(t *testing.T) {
+	full := strings.Repeat("a", tools.MaxResultBytes)
 	for _, tt := range []struct {
 		text, prefix string
 		cut          bool
 	}{
 		{"a\xffb", "a\uFFFDb", false},
-		{strings.Repeat("a", tools.MaxResultBytes), "aaa", false},
-		{strings.Repeat("a", tools.MaxResultBytes+1), "aaa", true},
-		{strings.Repeat("世", tools.MaxResultBytes), "世世", true},
-		{strings.Repeat("a\xff", tools.MaxResultBytes/2), "a\uFFFDa", true},
+		{full, "aaa", false},
+		{full + "a", "aaa", true},
+		{full[100:] + strings.Repeat("世", 40), "aaa", true},
+		{"a\xff" + full[2:], "a\uFFFDa", true}, // too long only once it is mended
 	} {
 		result, err := invoke(t.Context(), func(context.Context) (string, error) { return tt.text, nil })
 		must(t, err)

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -47,7 +44,7 @@ func StartProgram(cfg CommandConfig) (*Program, error) {
 	go p.run(cfg, stdin, stdout, started)
 	if err := <-started; err != nil {
 		closeAll(toStdin, fromStdout)
-		return nil, fmt.Errorf("cannot start %s: %w", filepath.Base(cfg.Argv[0]), rootCause(err))
+		return nil, err
 	}
 	return p, nil
 }
@@ -58,37 +55,20 @@ func (p *Program) run(cfg CommandConfig, stdin, stdout *os.File, started chan<- 
 	cmd := exec.Command(cfg.Argv[0], cfg.Argv[1:]...) //nolint:gosec // The operator chose it.
 	cmd.Dir, cmd.Env = cfg.Dir, cfg.environ(Call{Sandbox: sandbox.Empty()})
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
-	cmd.SysProcAttr, cmd.WaitDelay = processAttributes(), pipeGrace
-
-	runtime.LockOSThread() // See CommandConfig.run.
-	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
+	wait, err := startGroup(cmd)
+	if err != nil {
 		started <- err
 		return
 	}
 	p.pid = cmd.Process.Pid
-	dismiss := watchOver(p.pid)
 	started <- nil
 
-	_ = cmd.Wait() // The state says more.
-	p.signal(syscall.SIGKILL)
-	dismiss()
+	_ = wait() // The state says more.
+	signalGroup(p.pid, syscall.SIGKILL)
 	p.err = fmt.Errorf("its program ended (%v)", cmd.ProcessState)
 	if said := strings.TrimSpace(stderr.String()); said != "" {
 		p.err = fmt.Errorf("%w: %s", p.err, cfg.redact(said))
 	}
-}
-
-// watchOver has a shell kill a process group if the worker dies, which ends the shell's input. The
-// kernel's own signal reaches only the program, and that is often a launcher such as npx. With no
-// shell, that signal has to do.
-func watchOver(group int) (dismiss func()) {
-	watcher := exec.Command("/bin/sh", "-c", `read -r _; kill -s KILL -- "-$0"`, strconv.Itoa(group)) //nolint:gosec // A number.
-	watcher.Env, watcher.SysProcAttr = []string{}, &syscall.SysProcAttr{Setsid: true}
-	if _, err := watcher.StdinPipe(); err != nil || watcher.Start() != nil {
-		return func() {}
-	}
-	return func() { _, _ = watcher.Process.Kill(), watcher.Wait() }
 }
 
 // Stop ends the program's input, then asks it to exit, then kills it. It returns how the program
@@ -99,15 +79,13 @@ func (p *Program) Stop() error {
 		select {
 		case <-p.exited:
 		case <-time.After(time.Second):
-			p.signal(signal)
+			signalGroup(p.pid, signal)
 		}
 	}
 	<-p.exited
 	closeAll(p.Stdout)
 	return p.err
 }
-
-func (p *Program) signal(signal syscall.Signal) { _ = syscall.Kill(-p.pid, signal) } // The group may be gone.
 
 func closeAll(pipes ...*os.File) {
 	for _, pipe := range pipes {
