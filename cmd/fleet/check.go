@@ -47,6 +47,9 @@ func (c *checkCmd) Run(g *globals) error {
 	if up.add("config "+c.Config, err) {
 		up.checkContracts()
 		up.checkFiles()
+		if policy := up.file.ShellPolicy(); policy != nil {
+			up.add("sandbox of the tool shell", policy.Check())
+		}
 		up.checkMCP(c.Offline)
 		if !c.Offline {
 			up.checkProviders(c.Call)

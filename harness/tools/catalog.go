@@ -84,6 +84,11 @@ func (c *Catalog) Open(ctx context.Context, sel Selection) (*Set, error) {
 	return set, nil
 }
 
+// Admits reports whether the selection would have a tool of this name.
+func (sel *Selection) Admits(name string) bool {
+	return sel.admits(&entry{Tool: Tool{Name: name}, plain: name})
+}
+
 func (sel *Selection) admits(e *entry) bool {
 	fits := func(patterns []string) bool {
 		return matchAny(patterns, e.Name) || e.plain != e.Name && matchAny(patterns, e.plain)

@@ -67,10 +67,19 @@ func (t *Tool) Invoke(ctx context.Context, call Call) (string, error) {
 	if res.err != nil && res.late {
 		// The tool's own error stays in the chain, so that a panic still reaches the log.
 		interrupted := t.interrupted(ctx)
-		return "", &restated{interrupted.Error(), errors.Join(interrupted, res.err)}
+		text := interrupted.Error()
+		if output, ok := errors.AsType[partialOutput](res.err); ok {
+			text = clip(text + ", " + output.Error())
+		}
+		return "", &restated{text, errors.Join(interrupted, res.err)}
 	}
 	return res.text, res.err
 }
+
+// A partialOutput is what a tool had printed when it was interrupted.
+type partialOutput string
+
+func (o partialOutput) Error() string { return "having printed:\n" + string(o) + "\n[end of output]" }
 
 type result struct {
 	text string

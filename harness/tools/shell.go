@@ -75,6 +75,8 @@ func (cfg ShellConfig) run(ctx context.Context, call Call, args shellArgs) (stri
 	}
 	call.Ledger.Record(cfg.capability(result, err == nil))
 	switch {
+	case err != nil && ctx.Err() != nil && output.total > 0:
+		return "", partialOutput(output.String())
 	case err != nil:
 		return "", err
 	case result.Exceeded != "":
@@ -112,7 +114,7 @@ func (cfg ShellConfig) runIn(ctx context.Context, dir, command string, output *s
 		env = append(env, name+"="+value)
 	}
 	policy := cfg.Policy
-	policy.Hide = slices.Concat(policy.Hide, []string{".", os.Getenv("HOME"), scratch.Area()})
+	policy.Private = slices.Concat(policy.Private, []string{".", os.Getenv("HOME"), scratch.Area()})
 	return policy.Run(ctx, jail.Command{
 		Argv: []string{shell, "-c", "--", command}, Env: env, Dirs: []string{dir, temp.Path}, Output: output,
 	})

@@ -4,7 +4,7 @@ import "fmt"
 
 const (
 	// shellEndBytes is how much is kept of each end of a command's output.
-	shellEndBytes = 512 << 10
+	shellEndBytes = 4 << 20
 	// maxShellOutputBytes is how much a command may print before it is taken for a runaway.
 	maxShellOutputBytes = 64 << 20
 )
@@ -19,7 +19,7 @@ type shellOutput struct {
 
 func (o *shellOutput) Write(p []byte) (int, error) {
 	// The middle is dropped only now and then, or each small write would move the whole end.
-	if o.kept = append(o.kept, p...); len(o.kept) > 4*shellEndBytes {
+	if o.kept = append(o.kept, p...); len(o.kept) > 3*shellEndBytes {
 		o.kept = append(o.kept[:shellEndBytes], o.tail()...)
 	}
 	if o.total += len(p); o.flooded() {

@@ -47,27 +47,59 @@ func (c *Config) builtins() ([]tools.Tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	shell := tools.ShellConfig{Policy: c.shell.policy, Env: env}
-	shell.Hide = slices.Concat(shell.Hide, c.privatePaths())
-	return tools.BuiltinsWith(shell), nil
+	return tools.BuiltinsWith(tools.ShellConfig{Policy: c.shellPolicy(), Env: env}), nil
 }
 
-// privatePaths are the fleet's own files, which may lie in a directory that the shell can read.
-func (c *Config) privatePaths() []string {
-	if c.dir == "" { // There is no file, and so no agent with a shell.
+// ShellPolicy returns what confines the model's commands, or nil if no agent may use shell.
+func (c *Config) ShellPolicy() *jail.Policy {
+	const name = "shell"
+	if slices.ContainsFunc(c.commands, func(cmd command) bool { return cmd.Name == name }) {
 		return nil
 	}
-	paths := []string{c.dir, c.agentsAt.file}
+	for _, agent := range c.Registry.Agents {
+		if selection := (tools.Selection{Allow: agent.Tools, Deny: agent.DenyTools}); selection.Admits(name) {
+			return new(c.shellPolicy())
+		}
+	}
+	return nil
+}
+
+// shellPolicy also hides the fleet's own files, which may lie in a directory that the shell can read.
+func (c *Config) shellPolicy() jail.Policy {
+	policy := c.shell.policy
+	if c.dir == "" { // There is no file, and so no agent with a shell.
+		return policy
+	}
+	policy.Hide = slices.Concat(policy.Hide, c.privateFiles())
+	policy.Private = []string{c.dir}
+	for _, dirs := range c.Workspaces() {
+		policy.Private = slices.AppendSeq(policy.Private, maps.Values(dirs))
+	}
+	return policy
+}
+
+// privateVariables name the fleet's data, policy and credentials.
+var privateVariables = []string{
+	"FLEET_DATA", "FLEET_MODEL_CONTRACT", "FLEET_CREDS", "NATS_CREDS", "FLEET_PASSWORD_FILE", "FLEET_TLS_KEY", "NATS_KEY",
+}
+
+func (c *Config) privateFiles() []string {
+	paths := []string{c.agentsAt.file}
 	for _, data := range []string{".fleet", ".fleet-solo"} {
 		paths = append(paths, data, filepath.Join(c.dir, data))
 	}
-	for _, name := range []string{"FLEET_DATA", "FLEET_MODEL_CONTRACT", "NATS_CREDS"} {
+	for _, name := range privateVariables {
 		if path, _ := c.getenv(name); path != "" {
 			paths = append(paths, path)
 		}
 	}
-	for _, dirs := range c.Workspaces() {
-		paths = slices.AppendSeq(paths, maps.Values(dirs))
+	for _, user := range c.auth.users {
+		if user.passwordFile != nil {
+			paths = append(paths, user.passwordFile.name)
+		}
+	}
+	if c.auth.tls != nil {
+		paths = append(paths, c.auth.tls.key)
 	}
 	return paths
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/flowfleet/flowfleet/harness/sandbox/jail"
@@ -30,4 +31,31 @@ func TestShellSection(t *testing.T) {
 		_, err := load(section)
 		check.Contains(t, fmt.Sprint(err), want)
 	}
+}
+
+func TestShellPolicy(t *testing.T) {
+	dir := t.TempDir()
+	policyOf := func(text string) *jail.Policy {
+		path := filepath.Join(dir, "fleet.yaml")
+		check.OK(t, os.WriteFile(path, []byte(text), 0o600))
+		c, err := Load(path, func(name string) (string, bool) { return "/usr/share/" + name, true })
+		check.OK(t, err)
+		return c.ShellPolicy()
+	}
+	const agent = "agents: {main: {model: 'ollama:m', %s}}\n"
+	for text, want := range map[string]bool{
+		fmt.Sprintf(agent, "tools: ['*']"):                                        true,
+		fmt.Sprintf(agent, "tools: [grep]"):                                       false,
+		fmt.Sprintf(agent, "tools: ['*'], deny_tools: [shell]"):                   false,
+		fmt.Sprintf(agent, "tools: [shell]") + "tools: {shell: {command: [ssh]}}": false,
+	} {
+		check.Equal(t, "a policy for "+text, policyOf(text) != nil, want)
+	}
+
+	policy := policyOf(fmt.Sprintf(agent, "tools: [shell]") +
+		"auth: {users: {w: {role: worker, password_file: /usr/share/password}}, tls: {cert: /usr/share/cert, key: /usr/share/key}}")
+	for _, path := range []string{dir + "/fleet.yaml", dir + "/.fleet", "/usr/share/FLEET_CREDS", "/usr/share/password", "/usr/share/key"} {
+		check.Equal(t, path+" is hidden", slices.Contains(policy.Hide, path), true)
+	}
+	check.Equal(t, "private directories", policy.Private, []string{dir})
 }

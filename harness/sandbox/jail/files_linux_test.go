@@ -75,6 +75,8 @@ func TestGrants(t *testing.T) {
 		",,,,,":                {},
 		"r,,,,,":               {Read: []string{y.secret}},
 		"r,r,r,r,r,":           {Read: []string{y.outside}},
+		",r,r,r,r,":            {Read: []string{y.outside, y.outside + "/etc"}, Hide: []string{y.outside}},
+		",r,,,,":               {Read: []string{y.outside + "/etc"}, Private: append([]string{"/", y.outside + "/etc"}, hide...)},
 		"r,r,,,,":              {Read: []string{y.outside}, Hide: hide},
 		"rwm,rwm,,,,":          {Write: []string{y.outside}, Hide: hide},
 		"rwm,rwm,rwm,rwm,rwm,": {Off: true},
@@ -83,4 +85,10 @@ func TestGrants(t *testing.T) {
 			t.Errorf("%+v allows %s, want %s", policy, got, want)
 		}
 	}
+}
+
+func TestASystemPathCanBeHidden(t *testing.T) {
+	const script = `exec 2>/dev/null; for f in /etc/passwd /proc/meminfo /proc/cpuinfo; do head -c0 $f && printf r; printf ,; done`
+	out, _ := newYard(t).run(t, Policy{Hide: []string{"/etc", "/proc/meminfo"}}, script)
+	check.Equal(t, "readable", out, ",,r,")
 }

@@ -34,8 +34,11 @@ type Policy struct {
 	Off bool
 	// Read and Write grant files, and directories with all that is in them.
 	Read, Write []string
-	// Hide takes paths out of any granted or system directory that they lie in.
+	// Hide takes paths away, with all that is in them, apart from a grant of something further in.
 	Hide []string
+	// Private is for directories that could be any, even /. Each is taken only out of a granted or
+	// system directory that lies above it.
+	Private []string
 	// TCPPorts may be connected to, on any host. Granting one also grants DNS.
 	TCPPorts []uint16
 	// MemoryBytes of zero means [DefaultMemoryBytes].

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"strings"
 	"unsafe"
 
@@ -59,7 +58,7 @@ func (s *supervisor) changeMetadata(q *question, call metadataCall) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(s.Write, func(dir string) bool { return within(path, dir) }) {
+	if !withinAny(path, s.Write) {
 		s.denied.add(string(call.change) + " outside the workspace")
 		return unix.EPERM
 	}

@@ -38,11 +38,15 @@ func (p *Policy) paths(own []string) (read, write []string, err error) {
 		matches, _ := filepath.Glob(pattern) // The patterns are well formed.
 		read = append(read, matches...)
 	}
-	hidden := existing(p.Hide)
-	if read, err = without(existing(append(read, p.Read...)), hidden); err != nil {
+	hide, hidden := existing(p.Hide), existing(slices.Concat(p.Hide, p.Private))
+	granted := func(paths []string) []string {
+		return slices.DeleteFunc(existing(paths), func(path string) bool { return slices.Contains(hide, path) })
+	}
+	read = slices.DeleteFunc(existing(read), func(path string) bool { return withinAny(path, hide) })
+	if read, err = without(append(read, granted(p.Read)...), hidden); err != nil {
 		return nil, nil, err
 	}
-	if write, err = without(existing(p.Write), hidden); err != nil {
+	if write, err = without(granted(p.Write), hidden); err != nil {
 		return nil, nil, err
 	}
 	return read, append(write, existing(own)...), nil
@@ -88,6 +92,10 @@ func without(granted, hidden []string) ([]string, error) {
 		left = append(left, others...)
 	}
 	return left, nil
+}
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }
 
 // within reports whether path is dir or lies in it.
