@@ -51,3 +51,21 @@ func TestBackloggedQueuesAreServedInTurn(t *testing.T) {
 	}
 	check.Equal(t, "the order", served, append(queues, queues...))
 }
+
+func TestAQueueThatDoesNotDeliverGivesItsSlotsUp(t *testing.T) {
+	var c credits
+	c.add([]queue{"capped", "other"})
+	c.received("capped", 1, 1000, true)
+	c.received("other", 2, 1000, true)
+	asked := map[queue]int{}
+	spend := func(free int) { c.spend(free, func(q queue, n int) { asked[q] += n }) }
+
+	spend(8)
+	check.Equal(t, "slots are kept free", c.expect(), true)
+	for range 4 {
+		c.received("other", 2, 1000, true)
+	}
+	c.check()
+	spend(4)
+	check.Equal(t, "what each was asked for", asked, map[queue]int{"capped": 4, "other": 8})
+}

@@ -37,6 +37,7 @@ type Monitor struct {
 	// delivered is the highest sequence of each queue that any worker has reported.
 	delivered map[queue]uint64
 	stopped   bool
+	started   time.Time
 }
 
 type watched struct {
@@ -49,7 +50,7 @@ type watched struct {
 
 // NewMonitor returns a monitor of the store's workers.
 func (s *Store) NewMonitor() *Monitor {
-	return &Monitor{store: s, workers: map[string]*watched{}, dead: map[string]time.Time{}, delivered: map[queue]uint64{}}
+	return &Monitor{store: s, workers: map[string]*watched{}, dead: map[string]time.Time{}, delivered: map[queue]uint64{}, started: time.Now()}
 }
 
 // Start watches the workers until ctx ends. The function that it returns waits for that.
@@ -107,6 +108,21 @@ func (m *Monitor) confirmGone(worker []byte) []byte {
 		return worker
 	}
 	return nil
+}
+
+// Lost reports whether, at a given time, a worker had died or had been silent for so long that its
+// runs are taken from it.
+func (m *Monitor) Lost(worker string, at time.Time) bool {
+	link := m.store.conn.currentLink()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if died, ok := m.dead[worker]; ok {
+		return died.Before(at)
+	}
+	if w := m.workers[worker]; w != nil && at.Sub(w.heard) < ackWait {
+		return false
+	}
+	return link.isUp() && at.Sub(link.since) > patience && at.Sub(m.started) > ackWait
 }
 
 // watch pings one worker until it dies.

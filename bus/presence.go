@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -98,6 +99,18 @@ func (c *Conn) publishReport(r report) {
 	if data, err := codec.Pack(r); err == nil && c.Connected() {
 		_ = c.nc.Publish(reportSubject, data) // the next one replaces it
 	}
+}
+
+// Absent reports whether a worker is not connected, though it has had the time to come back.
+func (c *Conn) Absent(ctx context.Context, worker string) bool {
+	link := c.currentLink()
+	if !link.isUp() || time.Since(link.since) < patience {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, pingEvery)
+	defer cancel()
+	_, err := c.Ask(ctx, worker, Question{})
+	return errors.Is(err, nats.ErrNoResponders)
 }
 
 // Ask puts one question to a worker.

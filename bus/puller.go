@@ -9,8 +9,12 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// pullRound is short because a frozen worker's pulls stay open until it ends.
-const pullRound = time.Second
+const (
+	// pullRound is short because a frozen worker's pulls stay open until it ends.
+	pullRound = time.Second
+	// pullGrace is how long a slot is kept free for a queue whose turn it is.
+	pullGrace = 20 * time.Millisecond
+)
 
 // A Puller takes wake-ups from a pool's queues as its slots come free, and keeps them alive while
 // they are handled.
@@ -33,6 +37,8 @@ type Puller struct {
 	roundEnd time.Time
 	held     map[uint64]*Wakeup
 	stopped  bool
+	// checking means that a check of the credits is due.
+	checking bool
 }
 
 // NewPuller returns a puller that calls handle for each wake-up, in a goroutine of its own.
@@ -110,6 +116,18 @@ func (p *Puller) pull() {
 		// A pull that fails is made again in the next round.
 		_ = p.store.conn.nc.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+streamName+"."+string(q), p.inbox, request)
 	})
+	if !p.checking && len(p.credits.lanes) > 1 && p.credits.expect() {
+		p.checking = true
+		time.AfterFunc(pullGrace, p.check)
+	}
+}
+
+func (p *Puller) check() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.checking = false
+	p.credits.check()
+	p.pull()
 }
 
 func (p *Puller) deliver(msg *nats.Msg) {

@@ -32,6 +32,14 @@ const (
 	logPrefix    = "_fleet.log."    // <session-hash>: the journal
 	blobPrefix   = "_fleet.blob."   // <session-hash>.<content-hash>.<n>: pieces of a large value
 	donePrefix   = "_fleet.done."   // <run>: the outcome
+	usagePrefix  = "_fleet.usage."  // <day>: what was spent on one of the last UsageDays
+	budgetPrefix = "_fleet.budget." // account: what is spent and lent; line: the runs that wait for more
+)
+
+// The stored subjects that are no tenant's.
+const (
+	bookmarkSubject = usagePrefix + "bookmark" // how far the journals have been counted
+	limitPrefix     = "_fleet.limit."          // <provider-hash>: the workers that share a provider's limits
 )
 
 // The internal subjects that are not stored.
@@ -41,10 +49,12 @@ const (
 	reportSubject = "_fleet.report"  // what each worker holds
 	goneSubject   = "_fleet.gone"    // a question to the coordinators: has this worker died?
 	queuesSubject = "_fleet.queues"  // there may be new queues
+	leaseSubject  = "_fleet.lease"   // a worker's request for a part of a budget
+	noticePrefix  = "_fleet.notice." // <stored subject>: a cell has changed
 )
 
 func storedSubjects() []string {
-	prefixes := []string{runPrefix, wakePrefix, resumePrefix, signalPrefix, inboxPrefix, logPrefix, blobPrefix, donePrefix}
+	prefixes := []string{runPrefix, wakePrefix, resumePrefix, signalPrefix, inboxPrefix, logPrefix, blobPrefix, donePrefix, usagePrefix, budgetPrefix, limitPrefix}
 	for i := range prefixes {
 		prefixes[i] += ">"
 	}

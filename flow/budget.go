@@ -12,6 +12,35 @@ func (b Budget) Plus(other Budget) Budget {
 	return Budget{Tokens: b.Tokens + other.Tokens, USD: b.USD + other.USD}
 }
 
+// Minus returns the difference of two amounts, which may be below zero.
+func (b Budget) Minus(other Budget) Budget {
+	return Budget{Tokens: b.Tokens - other.Tokens, USD: b.USD - other.USD}
+}
+
+// Beyond returns how much b is more than other, and zero where it is not.
+func (b Budget) Beyond(other Budget) Budget {
+	return Budget{Tokens: max(0, b.Tokens-other.Tokens), USD: max(0, b.USD-other.USD)}
+}
+
+// Covers reports whether b is at least other, in tokens and in USD.
+func (b Budget) Covers(other Budget) bool { return other.Beyond(b) == Budget{} }
+
+// Counted returns the part of an amount that the bound b is about.
+func (b Budget) Counted(amount Budget) (counted Budget) {
+	if b.Tokens > 0 {
+		counted.Tokens = amount.Tokens
+	}
+	if b.USD > 0 {
+		counted.USD = amount.USD
+	}
+	return counted
+}
+
+// Exhausted reports whether an amount has reached the bound b.
+func (b Budget) Exhausted(used Budget) bool {
+	return b.Tokens > 0 && used.Tokens >= b.Tokens || b.USD > 0 && used.USD >= b.USD
+}
+
 // Tighter returns the bound that keeps both.
 func (b Budget) Tighter(other Budget) Budget {
 	return Budget{Tokens: tighter(b.Tokens, other.Tokens), USD: tighter(b.USD, other.USD)}

@@ -11,4 +11,6 @@ type Tenant struct {
 	Workspaces map[string]string
 	// MaxConcurrent bounds its runs that are on a worker at once, in each pool. Zero is no bound.
 	MaxConcurrent int
+	// Budget is for all its runs together. Unlike the rest, it is not pinned with a run.
+	Budget Allowance
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/harness/gate"
 )
 
@@ -64,5 +65,32 @@ func (r *Run) call(ctx context.Context, to route, pass gate.Pass) error {
 	pass.Journal, pass.Listener, pass.Tracer, pass.Log = r.deps.Journal, r.deps.Listener, r.deps.Tracer, r.deps.Log
 	pass.Purpose, pass.Model, pass.Sees, pass.Progress = to.purpose, to.model, to.sees, r.watchdog.progress
 	defer r.watchdog.progress()
-	return r.deps.Gate.Call(ctx, pass)
+	pass.Pause = r.pause
+	err := r.deps.Gate.Call(ctx, pass)
+	if errors.Is(err, gate.ErrOutOfBudget) {
+		return &Parked{journal.Wait{For: flow.WaitBudget}}
+	}
+	return err
+}
+
+// pause stops the clocks of a stall and of the turn, for a wait that a handover ends.
+func (r *Run) pause(ctx context.Context) (_ context.Context, resume func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-r.deps.Handover:
+			cancel(ErrHandover)
+		case <-ctx.Done():
+		}
+	}()
+	w, since := r.watchdog, r.watchdog.now()
+	var paused phase
+	var wasExcused bool
+	w.change(func() { paused, wasExcused, w.phase, w.excused = w.phase, w.excused, phase{}, true })
+	return ctx, func() {
+		cancel(nil)
+		paused.began += w.now() - since
+		w.change(func() { w.phase, w.excused = paused, wasExcused })
+		w.check()
+	}
 }

@@ -31,11 +31,20 @@ type Provider struct {
 	AuthOrigin string
 	// AllowUnenforcedLimit lets a contract pass though the runtime cannot enforce its output limit.
 	AllowUnenforcedLimit bool
+	// Limits are for a caller to keep. The runtime does not.
+	Limits Limits
 	// Models need not list every model that the provider serves.
 	Models map[string]ModelFacts
 	// Lookup, if set, supplies the facts that Models lacks. It does not block, and may learn more
 	// as calls are made.
 	Lookup func(model string) ModelFacts
+}
+
+// Limits bound all the calls to a provider together. A zero field is no bound.
+type Limits struct {
+	Concurrent        int
+	RequestsPerMinute int
+	TokensPerMinute   int
 }
 
 // Facts returns what is known of a model. Each fact in Models overrides the one from Lookup.

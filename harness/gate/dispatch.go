@@ -26,7 +26,9 @@ type dispatch struct {
 	call     flow.Call
 
 	// rationed means that the output limit is what the run's budget can pay for.
-	rationed  bool
+	rationed bool
+	// shared means that the call counts against its tenant's budget.
+	shared    bool
 	screen    screen
 	requestID string
 	meter     meter

@@ -57,14 +57,17 @@ type Observer func(ctx context.Context, requestID string, payload runtimes.Paylo
 type Gate struct {
 	providers map[string]runtimes.Provider
 	breakers  map[string]*Breaker
+	habits    *habits
 	observe   Observer
+	purse     Purse
+	throttle  Throttle
 	contracts []*contract.Contract
 	hashes    []string
 }
 
 // New returns a gate with no contract. observe may be nil.
 func New(providers map[string]runtimes.Provider, observe Observer) *Gate {
-	g := &Gate{providers: maps.Clone(providers), breakers: map[string]*Breaker{}, observe: observe}
+	g := &Gate{providers: maps.Clone(providers), breakers: map[string]*Breaker{}, habits: new(habits), observe: observe}
 	for name := range providers {
 		g.breakers[name] = new(Breaker)
 	}
@@ -134,6 +137,9 @@ type Pass struct {
 	Guard *guard.Guard
 	// Progress is called whenever the provider shows a sign of life.
 	Progress func()
+	// Pause is called before a wait for a provider's limits. The wait lasts no longer than the context
+	// that it returns, and resume is called after it.
+	Pause func(context.Context) (_ context.Context, resume func())
 }
 
 // Call makes at most one provider request. What came of it, be that a reply, a failure or a denial,
@@ -153,19 +159,27 @@ func (g *Gate) Call(ctx context.Context, p Pass) error {
 		return flow.Errorf(flow.CodeUnknownProvider, "the worker has no provider %q; it has: %s", p.Model.Provider, known)
 	}
 
-	if denial, err := d.ration(); denial != nil {
+	denial, settle, err := d.admit(ctx)
+	if denial != nil {
 		p.Journal.Add(journal.Record{Denial: denial})
+	}
+	if denial != nil || err != nil {
 		return err
 	}
+	var used flow.Budget
+	defer func() { settle(used) }()
 
 	// The start is stored before the runtime sees the request, or reads a key.
-	start := &journal.CallStart{Call: d.call, ContextWindow: d.facts.ContextWindow, Rationed: d.rationed, Estimate: d.estimate(0)}
+	start := &journal.CallStart{Call: d.call, ContextWindow: d.facts.ContextWindow, Rationed: d.rationed, Estimate: d.ifLost()}
 	p.Journal.Add(journal.Record{CallStart: start})
 	if err := p.Journal.Commit(ctx); err != nil {
 		return err
 	}
 	end := d.send(ctx)
 	p.Journal.Add(journal.Record{CallEnd: end})
+	if used = end.Spend.Charge(); end.Outcome == flow.CallCompleted {
+		g.habits.learn(p.Model, p.PromptTokens, end.Spend.Usage)
+	}
 	g.breakers[p.Model.Provider].observe(end)
 	if end.Outcome == flow.CallAborted {
 		return context.Cause(ctx)

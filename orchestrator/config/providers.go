@@ -74,7 +74,8 @@ func (c *Config) addProvider(name string, v value) error {
 		"allow_unenforced_limit": into(&p.config.AllowUnenforcedLimit, value.boolean),
 		"file":                   into(&p.config.File, c.path),
 		"models":                 into(&p.config.Models, mapOf(checkModelName, value.modelFacts)),
-	}, "limits")
+		"limits":                 into(&p.config.Limits, value.providerLimits),
+	})
 	if err != nil {
 		return err
 	}
@@ -142,6 +143,15 @@ func (v value) header() (template, error) {
 func (v value) negated() (bool, error) {
 	on, err := v.boolean()
 	return !on, err
+}
+
+func (v value) providerLimits() (limits runtimes.Limits, err error) {
+	err = v.decode(keys{
+		"max_concurrent":      into(&limits.Concurrent, value.limit),
+		"requests_per_minute": into(&limits.RequestsPerMinute, value.limit),
+		"tokens_per_minute":   into(&limits.TokensPerMinute, value.limit),
+	})
+	return limits, err
 }
 
 func (v value) modelFacts() (facts runtimes.ModelFacts, err error) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/orchestrator/budget"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
@@ -60,6 +61,7 @@ type Coordinator struct {
 	sessions      *session.Sessions
 	monitor       *bus.Monitor
 	announcements *bus.Announcements
+	books         *budget.Books
 }
 
 // New returns a coordinator that has not connected yet.
@@ -92,7 +94,7 @@ func withTenant(registry flow.Registry) *flow.Registry {
 func (c *Coordinator) registry() *flow.Registry { return c.latest.Load() }
 
 // Reload resolves the requests that come from now on by another registry, or else changes nothing.
-// Runs that have been accepted keep their flows.
+// Runs that have been accepted keep their flows, but go by the new budgets.
 func (c *Coordinator) Reload(ctx context.Context, registry flow.Registry) error {
 	select {
 	case <-c.started:
@@ -101,6 +103,9 @@ func (c *Coordinator) Reload(ctx context.Context, registry flow.Registry) error 
 	}
 	next := withTenant(registry)
 	if err := c.store.CreateQueues(ctx, next.Tenants, next.Pools()); err != nil {
+		return err
+	}
+	if err := c.books.SetBudgets(ctx, next.Tenants); err != nil {
 		return err
 	}
 	c.latest.Store(next)
@@ -139,6 +144,7 @@ func (c *Coordinator) open(ctx context.Context) (err error) {
 	}
 	c.sessions = &session.Sessions{Conn: c.conn, Store: c.store, Metrics: c.metrics}
 	c.monitor = c.store.NewMonitor()
+	c.books = budget.NewBooks(c.sessions, c.monitor.Lost, c.log)
 	if c.announcements, err = c.conn.Announcements(); err != nil {
 		return err
 	}
@@ -166,10 +172,18 @@ func (c *Coordinator) serve(ctx context.Context) error {
 		return err
 	}
 	background.Go(awaitMonitor)
+	if err := c.books.SetBudgets(ctx, c.registry().Tenants); err != nil {
+		return err
+	}
+	keepBooks, err := c.books.Start(ctx)
+	if err != nil {
+		return err
+	}
+	background.Go(keepBooks)
 	background.Go(func() { c.tend(ctx) })
 	signalled := make(chan error, 1)
 	background.Go(func() { signalled <- c.runSignals(ctx) })
-	stopService, err := c.conn.Serve(c.handlers(ctx), func() bool { return c.registry().Authenticated })
+	stopService, err := c.conn.Serve(c.withTenantList(c.handlers(ctx)), func() bool { return c.registry().Authenticated })
 	if err != nil {
 		return err
 	}

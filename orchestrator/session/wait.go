@@ -14,7 +14,7 @@ import (
 // that, and then looks whether the run is parked. So at least one of them sees the other.
 
 // Park gives the run up until its wait is over. The caller must then call [Turn.Decide] again,
-// which sets its timer.
+// which sets its timer, or else put a run that waits for budget in its tenant's line.
 func (w *Writer) Park(ctx context.Context, wait journal.Wait) error {
 	w.Add(journal.Record{Park: &wait})
 	return w.Commit(ctx)
@@ -34,6 +34,23 @@ func (s *Sessions) Rouse(ctx context.Context, tenant, runID, session string) err
 		return err
 	}
 	return s.Store.Wake(ctx, run)
+}
+
+// Recall wakes a run if it is parked for want of budget, and reports whether it was. Such a wait is
+// always due: the run tries again, and parks again if it must.
+func (s *Sessions) Recall(ctx context.Context, tenant, runID string) (bool, error) {
+	run, err := s.Store.Run(ctx, tenant, runID)
+	if flow.HasCode(err, flow.CodeUnknownRun) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	head, err := s.Store.Head(ctx, bus.KeyOf(tenant, run.Session))
+	if err != nil || head.Run != runID || head.Wait == nil || head.Wait.For != flow.WaitBudget {
+		return false, err
+	}
+	return true, s.Store.Wake(ctx, run)
 }
 
 // due reports whether the wait of the run that is parked at head is over.

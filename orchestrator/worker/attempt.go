@@ -16,6 +16,7 @@ import (
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/harness"
+	"github.com/flowfleet/flowfleet/orchestrator/budget"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
@@ -29,6 +30,7 @@ type attempt struct {
 	kit     *kit
 	run     *flow.Run
 	journal *session.Writer
+	purse   *budget.Purse
 	live    *bus.Live
 	log     *slog.Logger
 }
@@ -57,7 +59,8 @@ func (w *Worker) attempt(ctx context.Context, turn *session.Turn) error {
 	log := w.log.With(telemetry.LogTenant, run.Tenant, telemetry.LogRunID, run.ID(), telemetry.LogTraceID, telemetry.TraceID(ctx))
 	kit := w.takeKit()
 	defer kit.release()
-	a := &attempt{worker: w, kit: kit, run: run, journal: writer, live: live, log: log}
+	a := &attempt{worker: w, kit: kit, run: run, journal: writer, purse: w.wallets.Purse(run.Tenant), live: live, log: log}
+	defer a.purse.Release()
 	if err = a.claim(ctx); err == nil {
 		err = a.conclude(ctx)
 	}
@@ -98,6 +101,8 @@ func (a *attempt) conclude(ctx context.Context) error {
 	}
 	ctx = context.WithoutCancel(ctx)
 	switch parked, isParked := errors.AsType[*harness.Parked](err); {
+	case isParked && parked.For == flow.WaitBudget:
+		return cmp.Or[error](a.journal.Park(ctx, parked.Wait), &shortfall{a.purse.Lacked()})
 	case isParked:
 		return cmp.Or(a.journal.Park(ctx, parked.Wait), errParked)
 	case errors.Is(err, harness.ErrHandover), errors.Is(err, bus.ErrClosed):
@@ -135,10 +140,22 @@ func (a *attempt) execute(ctx context.Context) (journal.End, error) {
 		return journal.End{}, flow.AsError(err, flow.CodeUnknownTool)
 	}
 	return harness.Drive(ctx, a.kit.harness, harness.Deps{
-		Journal: a.journal, Listener: a.live, Gate: guarded, Tools: toolset, Sandbox: box, StopHooks: a.kit.stopHooks,
+		Journal: a, Listener: a.live, Gate: guarded.Under(a.purse, w.throttles), Tools: toolset, Sandbox: box, StopHooks: a.kit.stopHooks,
 		Blobs: w.sessions.Store.Blobs(run.Tenant, run.Session), Approvals: a, Subagents: a,
 		Handover: w.working.Done(), Tracer: w.tracer, Log: a.log,
 	})
+}
+
+// State reflects every record added, committed or not.
+func (a *attempt) State() *journal.State { return a.journal.State() }
+
+// Add holds records back for the next commit.
+func (a *attempt) Add(records ...journal.Record) { a.journal.Add(records...) }
+
+// Commit stores what was added. From then on the journal answers for the calls that have ended.
+func (a *attempt) Commit(ctx context.Context) error {
+	defer a.purse.Release()
+	return a.journal.Commit(ctx)
 }
 
 // Decision returns the decision on one of the run's approvals, or nil.

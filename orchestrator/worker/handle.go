@@ -15,6 +15,11 @@ var (
 	errParked = errors.New("the run is parked")
 )
 
+// A shortfall is the error of an attempt that has parked its run for want of budget.
+type shortfall struct{ need flow.Budget }
+
+func (*shortfall) Error() string { return "the run waits for its tenant's budget" }
+
 // handle is the one place that decides what becomes of a wake-up.
 func (w *Worker) handle(wakeup *bus.Wakeup) bus.Disposition {
 	switch err := w.takeTurn(wakeup); {
@@ -53,9 +58,13 @@ func (w *Worker) takeTurn(wakeup *bus.Wakeup) error {
 		if w.isStopping() {
 			return harness.ErrHandover
 		}
+		err := w.attempt(ctx, turn)
+		if short, ok := errors.AsType[*shortfall](err); ok { // only now that we have let go may it be woken
+			return w.sessions.Store.JoinLine(ctx, run.Tenant, bus.Waiter{RunID: run.ID(), Need: short.need})
+		}
 		// A worker that is fenced knows only that the journal has moved on, so it looks again. So does
 		// one that has parked the run, whose wait may be over already.
-		if err := w.attempt(ctx, turn); !errors.Is(err, bus.ErrFenced) && !errors.Is(err, errParked) {
+		if !errors.Is(err, bus.ErrFenced) && !errors.Is(err, errParked) {
 			return err
 		}
 	}

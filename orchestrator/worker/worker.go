@@ -21,7 +21,9 @@ import (
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/harness"
+	"github.com/flowfleet/flowfleet/orchestrator/budget"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
+	"github.com/flowfleet/flowfleet/orchestrator/throttle"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
 
@@ -45,10 +47,12 @@ type Worker struct {
 	abort   context.CancelCauseFunc
 
 	// These are set by Run, before pulling becomes true.
-	working  context.Context // ends at the first stage
-	sessions *session.Sessions
-	puller   *bus.Puller
-	pulling  atomic.Bool
+	working   context.Context // ends at the first stage
+	sessions  *session.Sessions
+	puller    *bus.Puller
+	wallets   *budget.Wallets
+	throttles *throttle.Throttles
+	pulling   atomic.Bool
 }
 
 // New checks the config and returns a worker that has not connected yet.
@@ -114,9 +118,17 @@ func (w *Worker) Run(ctx context.Context) error {
 	return err
 }
 
-func (w *Worker) work(ctx context.Context, conn *bus.Conn, store *bus.Store) error {
+func (w *Worker) work(ctx context.Context, conn *bus.Conn, store *bus.Store) (err error) {
 	w.working = ctx
 	w.sessions = &session.Sessions{Conn: conn, Store: store, Metrics: w.metrics}
+	if w.wallets, err = budget.NewWallets(conn, store, w.info.ID); err != nil {
+		return err
+	}
+	defer w.wallets.Close()
+	if w.throttles, err = throttle.New(conn, store, w.info.ID, w.log); err != nil {
+		return err
+	}
+	defer w.throttles.Close()
 	w.puller = store.NewPuller(w.cfg.Pool, w.cfg.Slots, w.handle)
 	w.puller.OnDoubt = w.giveUpIfDeposed
 	if err := w.metrics.ObserveSlots(w.cfg.Pool, w.cfg.Slots, w.puller.Busy); err != nil {

@@ -47,6 +47,8 @@ type Config struct {
 	Timeout time.Duration
 	// AllowUnenforcedLimit lets a contract pass though the runtime cannot enforce its output limit.
 	AllowUnenforcedLimit bool
+	// Limits are passed on to the provider's caller.
+	Limits runtimes.Limits
 	// Models override what the catalog or the server says.
 	Models map[string]runtimes.ModelFacts
 

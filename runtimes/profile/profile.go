@@ -51,7 +51,7 @@ func Build(configs map[string]Config, getenv func(string) string) (map[string]ru
 }
 
 func (e entry) provider(getenv func(string) string) (p runtimes.Provider, err error) {
-	p = runtimes.Provider{AuthOrigin: e.AuthOrigin, AllowUnenforcedLimit: e.AllowUnenforcedLimit, Models: maps.Clone(e.Models)}
+	p = runtimes.Provider{AuthOrigin: e.AuthOrigin, AllowUnenforcedLimit: e.AllowUnenforcedLimit, Limits: e.Limits, Models: maps.Clone(e.Models)}
 	var client *httpapi.Client
 	switch {
 	case e.API == APIReplay:
