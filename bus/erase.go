@@ -149,7 +149,7 @@ func (s *Store) eraseRun(ctx context.Context, e *Erasure, runID string) error {
 		if err != nil {
 			return err
 		}
-		if session, err := s.sessionOf(ctx, m); err != nil {
+		if session, _, err := s.sessionOf(ctx, m); err != nil {
 			return err
 		} else if m.tombstone != 0 || session != e.Session {
 			continue
@@ -201,13 +201,14 @@ func (s *Store) eraseRequest(ctx context.Context, tenant, runID string, until ui
 	return s.remove(ctx, run.Seq, true)
 }
 
-// sessionOf returns the session of an outcome or its tombstone.
-func (s *Store) sessionOf(ctx context.Context, m *message) (SessionKey, error) {
+// sessionOf returns the session of an outcome or its tombstone. It returns the run that the session
+// was made up for as well, if it can tell, as it always can for a run that never began.
+func (s *Store) sessionOf(ctx context.Context, m *message) (session SessionKey, founder string, err error) {
 	switch tenant := token(m.subject, 2); {
 	case m.tombstone != 0:
-		return SessionKey{tenant, string(m.data)}, nil
+		return SessionKey{tenant, string(m.data)}, "", nil
 	case m.pieces > 0: // the blob's name tells, even when the blob has gone
-		return SessionKey{tenant, token(string(m.data), 3)}, nil
+		return SessionKey{tenant, token(string(m.data), 3)}, "", nil
 	default:
 		var done struct {
 			Outcome struct {
@@ -215,6 +216,9 @@ func (s *Store) sessionOf(ctx context.Context, m *message) (SessionKey, error) {
 			} `json:"outcome"`
 		}
 		err := s.unpack(ctx, m, &done)
-		return KeyOf(tenant, done.Outcome.Session), err
+		if id, ok := flow.Founder(done.Outcome.Session); ok {
+			founder = id
+		}
+		return KeyOf(tenant, done.Outcome.Session), founder, err
 	}
 }

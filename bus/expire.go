@@ -68,6 +68,7 @@ type sweep struct {
 type ending struct {
 	seq     uint64
 	session SessionKey
+	founder string
 }
 
 func (w *sweep) all(prefix string) string { return prefix + w.tenant + ".>" }
@@ -85,7 +86,7 @@ func (w *sweep) gather(ctx context.Context, horizon uint64) (full bool, err erro
 			return false, err
 		}
 		runID := token(m.subject, 3)
-		session, err := w.sessionOf(ctx, m)
+		session, founder, err := w.sessionOf(ctx, m)
 		if err != nil {
 			return false, err
 		}
@@ -93,7 +94,7 @@ func (w *sweep) gather(ctx context.Context, horizon uint64) (full bool, err erro
 		if _, again := w.ended[runID]; again || len(w.ended) == sweepBatch {
 			return true, nil
 		}
-		w.ended[runID], w.until = ending{m.ended(), session}, m.seq
+		w.ended[runID], w.until = ending{m.ended(), session, founder}, m.seq
 	}
 	return false, nil
 }

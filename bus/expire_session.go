@@ -20,6 +20,7 @@ const sessionsAtOnce = 256
 // remains are what is to be removed of a session.
 type remains struct {
 	session SessionKey
+	founder string
 	// end is the outcome of its last run. Its blobs are older.
 	end     uint64
 	journal stretch
@@ -36,7 +37,7 @@ func (w *sweep) dropSessions(ctx context.Context, until uint64) error {
 	byKey := map[SessionKey]*remains{}
 	for _, e := range w.ended {
 		if r := byKey[e.session]; r == nil || r.end < e.seq {
-			byKey[e.session] = &remains{session: e.session, end: e.seq}
+			byKey[e.session] = &remains{session: e.session, founder: e.founder, end: e.seq}
 		}
 	}
 	// In order of age, the server has to load each of its files only once.
@@ -72,8 +73,9 @@ func (w *sweep) close(ctx context.Context, r *remains, hasInbox bool) error {
 	if err != nil {
 		return err
 	}
-	if head.Seq > w.ended[head.Run].seq { // or else the last run is known to have just been removed
-		if inUse, err := w.hasRun(ctx, r.session, head.Run); inUse || err != nil {
+	// Before any run has begun, the founder may be waiting, and it is not in the inbox.
+	if latest := cmp.Or(head.Run, r.founder); max(head.Seq, 1) > w.ended[latest].seq { // or else it has just been removed
+		if inUse, err := w.hasRun(ctx, r.session, latest); inUse || err != nil {
 			return err
 		}
 	}

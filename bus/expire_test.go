@@ -136,6 +136,19 @@ func TestExpiryTakesWhatIsOverAndNothingElse(t *testing.T) {
 	check.Equal(t, "a worker that still has the run finds it gone", flow.HasCode(err, flow.CodeUnknownRun), true)
 }
 
+func TestASessionIsKeptForTheRunThatItWasMadeUpFor(t *testing.T) {
+	ctx, store, _ := newStore(t)
+	h, founder := history{t, ctx, store}, founding("founder")
+	file, err := store.Blobs("t", founder.Session).Attach(ctx, "founder", []byte("file"))
+	check.OK(t, err)
+	h.accept(founder)
+	cancelled := h.accept(newRun("cancelled", founder.Session, "default"))
+	check.OK(t, store.PutDone(ctx, "t", outcomeOf(cancelled)))
+	check.Equal(t, "runs expired", h.expire(0), 1)
+	_, err = store.Blobs("t", founder.Session).Get(ctx, file)
+	check.OK(t, err)
+}
+
 func TestAnErasureFencesWhoeverComesLate(t *testing.T) {
 	ctx, store, url := newStore(t)
 	h, key := history{t, ctx, store}, bus.KeyOf("t", "chat")
@@ -200,8 +213,12 @@ func TestTheLimitOfALoneServerIsFound(t *testing.T) {
 	check.OK(t, err)
 	found, err := store.ServerLimit(ctx)
 	check.OK(t, err)
-	if found > limit || found < limit*98/100 {
-		t.Errorf("found the limit %d, want just under %d", found, limit)
+	_, err = store.Blobs("t", "s").Put(ctx, make([]byte, 1000))
+	check.OK(t, err)
+	_, rooms, err := store.Rooms(ctx, found)
+	check.OK(t, err)
+	if len(rooms) != 1 || rooms[0].Used < 1000 || rooms[0].Limit > limit || rooms[0].Limit < limit*98/100 {
+		t.Errorf("found %+v, want one limit just under %d", rooms, limit)
 	}
 }
 

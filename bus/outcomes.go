@@ -21,6 +21,7 @@ func (s *Store) PutDone(ctx context.Context, tenant string, done *journal.Done) 
 			return err
 		}
 		// An id is free again once its run is erased or has expired, which is before the outcome goes.
+		// The writer's wake-up, if it has one, shows which of the two runs it speaks for.
 		last, accepted, err := s.lastOutcome(ctx, tenant, done.Outcome.RunID)
 		switch {
 		case err != nil:

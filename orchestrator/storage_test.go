@@ -330,9 +330,9 @@ func TestASubmitThatRacesWithADeleteIsNotLost(t *testing.T) {
 func TestRetentionKeepsALiveSessionWhole(t *testing.T) {
 	f, model := newStoredFleet(t, flow.Storage{Retention: time.Second}, nil), newGated()
 	f.addWorker(model, worker.Config{})
-	model.pass <- struct{}{}
-	f.run(inSession("chat", "first", "a"))
+	f.submit(inSession("chat", "first", "a"))
 	f.submit(inSession("chat", "live", "b"))
+	model.pass <- struct{}{}
 	f.until(func() bool {
 		_, err := f.Get(f.ctx, "first")
 		return flow.HasCode(err, flow.CodeUnknownRun)

@@ -17,8 +17,6 @@ const (
 	// unless no place has come free for stallAfter.
 	maxInFlight = 4096
 	stallAfter  = 2 * time.Second
-	// pace is slower than the slowest way in which a session expires.
-	pace = 10 * time.Millisecond
 	// runOverhead is about what a run stores beside its input.
 	runOverhead = 4 << 10
 	// recountEvery is how often a full queue is looked at again for the sake of a submit.
@@ -30,8 +28,8 @@ const (
 type intake struct {
 	places  chan struct{}
 	stalled atomic.Bool
-	// paced is set while runs expire more slowly than they come.
-	paced atomic.Bool
+	// pace is a pause before each submit, while runs expire more slowly than they come.
+	pace atomic.Int64
 	// opened is closed after the first survey, so that a restart is no way past a limit.
 	opened chan struct{}
 	open   func()
@@ -70,9 +68,7 @@ func (in *intake) enter(ctx context.Context) error {
 	case <-ctx.Done():
 		return errStopping
 	}
-	if in.paced.Load() {
-		time.Sleep(pace)
-	}
+	time.Sleep(time.Duration(in.pace.Load()))
 	select {
 	case in.places <- struct{}{}:
 		in.stalled.Store(false)

@@ -126,22 +126,12 @@ func diskRoom(dir string, stored int64) (bus.Room, error) {
 }
 
 func (c *Coordinator) expire(ctx context.Context, retention time.Duration) error {
-	const tenantsAtOnce, patience = 8, 10 * time.Second
-	// A sweep that outlasts the retention is losing ground, and the store would grow without end.
+	const tenantsAtOnce = 8
 	finished := make(chan struct{})
 	var pacer sync.WaitGroup
 	defer pacer.Wait()
 	defer close(finished)
-	pacer.Go(func() {
-		select {
-		case <-time.After(max(retention, patience)):
-			c.log.Warn("runs are expiring more slowly than they come, so submits are slowed until that has caught up")
-			c.intake().paced.Store(true)
-			defer c.intake().paced.Store(false)
-			<-finished
-		case <-finished:
-		}
-	})
+	pacer.Go(func() { c.paceUntil(finished, retention) })
 
 	sweeps := pool.New().WithMaxGoroutines(tenantsAtOnce).WithErrors()
 	for _, tenant := range c.intake().knownTenants() {
@@ -154,6 +144,22 @@ func (c *Coordinator) expire(ctx context.Context, retention time.Duration) error
 		})
 	}
 	return sweeps.Wait()
+}
+
+// paceUntil slows submits, more and more, during a sweep that outlasts the retention. Such a sweep
+// is losing ground, and the store would grow without end.
+func (c *Coordinator) paceUntil(finished <-chan struct{}, retention time.Duration) {
+	const patience, shortest, longest = 10 * time.Second, 10 * time.Millisecond, 80 * time.Millisecond
+	defer c.intake().pace.Store(0)
+	for pace := shortest; ; pace = min(2*pace, longest) {
+		select {
+		case <-time.After(max(retention, patience)):
+			c.log.Warn("runs expire more slowly than they come, so submits are slowed until that has caught up", "pause", pace)
+			c.intake().pace.Store(int64(pace))
+		case <-finished:
+			return
+		}
+	}
 }
 
 // finishErasures does not let one that fails hold up the others.

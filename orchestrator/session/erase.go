@@ -163,7 +163,12 @@ func (e Eraser) Finish(ctx context.Context, erasure *bus.Erasure) error {
 			if record.ToolStart == nil || record.ToolStart.Child == "" {
 				continue
 			}
-			if err := e.eraseChild(ctx, erasure.Session.Tenant(), entry.Run, record.ToolStart.Child); err != nil {
+			tenant, child := erasure.Session.Tenant(), record.ToolStart.Child
+			if err := e.eraseChild(ctx, tenant, entry.Run, child); err != nil {
+				return err
+			}
+			// A worker that froze as it started the subagent may yet store it again.
+			if _, err := e.Store.Cancel(ctx, tenant, child); err != nil {
 				return err
 			}
 		}
