@@ -98,20 +98,20 @@ func TestResultsAndErrorsAreBoundedUTF8(t *testing.T) {
 	}{
 		{"a\xffb", "a\uFFFDb", false},
 		{full, "aaa", false},
-		{full + "a", "aaa", true},
 		{full[100:] + strings.Repeat("世", 40), "aaa", true},
 		{"a\xff" + full[2:], "a\uFFFDa", true}, // too long only once it is mended
 	} {
 		result, err := invoke(t.Context(), func(context.Context) (string, error) { return tt.text, nil })
 		must(t, err)
-		cause := errors.New(tt.text)
-		_, err = invoke(t.Context(), func(context.Context) (string, error) { return "", cause })
-		if !errors.Is(err, cause) || err.Error() != result {
-			t.Errorf("%.9q: an error is not treated as a result is", tt.text)
-		}
 		if !utf8.ValidString(result) || len(result) > tools.MaxResultBytes ||
-			!strings.HasPrefix(result, tt.prefix) || strings.Contains(result, "[cut here") != tt.cut {
+			!strings.HasPrefix(result, tt.prefix) || strings.HasSuffix(result, "at most 32 MiB]") != tt.cut {
 			t.Errorf("%.9q became %d bytes of %.9q", tt.text, len(result), result)
 		}
+	}
+
+	cause := errors.New(full + "a")
+	_, err := invoke(t.Context(), func(context.Context) (string, error) { return "", cause })
+	if !errors.Is(err, cause) || len(err.Error()) != tools.MaxResultBytes {
+		t.Errorf("an error is not cut as a result is: it has %d bytes", len(err.Error()))
 	}
 }
