@@ -52,3 +52,10 @@ func TestEachTenantSeesItsOwnBacklog(t *testing.T) {
 	close(model.pass)
 	f.awaitBacklog(f.Client, flow.Backlog{Tenant: "default", Pool: "default"}, flow.Backlog{Tenant: "default", Pool: "gpu"})
 }
+
+func TestAParkedRunIsNoDemand(t *testing.T) {
+	f := newFleet(t)
+	f.addPayingWorker(1)
+	f.awaitEventOf(f.submit(ask("pay")), flow.EventWaiting)
+	f.awaitBacklog(f.Client, flow.Backlog{Tenant: "default", Pool: "default"}, flow.Backlog{Tenant: "default", Pool: "gpu"})
+}
