@@ -66,11 +66,11 @@ func (f *observedFleet) series() map[string]float64 {
 	series := map[string]float64{}
 	for _, m := range collected.ScopeMetrics[0].Metrics {
 		note := func(labels attribute.Set, value float64) {
-			name := m.Name
+			words := []string{m.Name}
 			for _, label := range labels.ToSlice() {
-				name += " " + label.Value.AsString()
+				words = append(words, label.Value.AsString())
 			}
-			series[name] = value
+			series[strings.Join(words, " ")] = value
 		}
 		switch data := m.Data.(type) {
 		case metricdata.Sum[int64]:
@@ -138,10 +138,11 @@ func TestCapturedContentIsAsTheGuardrailsLeftIt(t *testing.T) {
 
 	var said string
 	for _, span := range f.spans.Ended() {
-		var attributes string
+		var values []string
 		for _, a := range span.Attributes() {
-			attributes += a.Value.String()
+			values = append(values, a.Value.String())
 		}
+		attributes := strings.Join(values, " ")
 		check.Equal(t, span.Name()+" holds an address", strings.Contains(attributes, "@example.com"), false)
 		if strings.Contains(attributes, "I am") {
 			said = attributes

@@ -67,16 +67,17 @@ func loadProject(t *testing.T, env ...string) *project {
 // mounts and secrets under a /run of its own. Its volume is the directory that it starts in.
 func (p *project) start(t *testing.T, name string, entrypoint ...string) *rig.Process {
 	service := p.Services[name]
-	script := fmt.Sprintf(`mount -t tmpfs none /run; mkdir /run/secrets
+	var script strings.Builder
+	fmt.Fprintf(&script, `mount -t tmpfs none /run; mkdir /run/secrets
 		conf=$(readlink -m /etc/resolv.conf); [ -e "$conf" ] || install -D /dev/null "$conf"; mount --bind %q "$conf"
 	`, rig.WriteFile(t, "resolv.conf", "nameserver 127.0.0.1\n"))
 	for _, v := range service.Volumes {
 		if v.Type == "bind" {
-			script += fmt.Sprintf("mkdir %[2]q; mount --bind -o ro %[1]q %[2]q\n", v.Source, v.Target)
+			fmt.Fprintf(&script, "mkdir %[2]q; mount --bind -o ro %[1]q %[2]q\n", v.Source, v.Target)
 		}
 	}
 	for _, secret := range service.Secrets {
-		script += fmt.Sprintf("printf %s > /run/secrets/%s\n", p.passwords[p.Secrets[secret.Source].Environment], secret.Source)
+		fmt.Fprintf(&script, "printf %s > /run/secrets/%s\n", p.passwords[p.Secrets[secret.Source].Environment], secret.Source)
 	}
 	env := []string{"PATH=" + strings.Join([]string{rig.Path(t, "bin"), rig.Tool(t, "nats-server"), rig.Tool(t, "prometheus/usr/bin"), systemPath}, ":")}
 	for variable, value := range service.Environment {
@@ -87,7 +88,7 @@ func (p *project) start(t *testing.T, name string, entrypoint ...string) *rig.Pr
 	t.Setenv("PATH", systemPath)
 	unshare, err := exec.LookPath("unshare")
 	check.OK(t, err)
-	args := append([]string{"--mount", "sh", "-ec", script + `exec "$@"`, name}, entrypoint...)
+	args := append([]string{"--mount", "sh", "-ec", script.String() + `exec "$@"`, name}, entrypoint...)
 	return rig.Command{Path: unshare, Args: append(args, service.Command...), Env: env}.Start(t)
 }
 

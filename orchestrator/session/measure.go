@@ -28,8 +28,8 @@ func (s *Sessions) measureCommit(ctx context.Context, state *journal.State, reco
 		}
 	}
 	// Going backward, the ledger's last entry is always that of the record in hand.
-	for i := len(records) - 1; i >= 0; i-- {
-		switch r, last := &records[i], len(ledger)-1; {
+	for _, r := range slices.Backward(records) {
+		switch last := len(ledger) - 1; {
 		case r.Claim != nil && r.Claim.Worked == 0 && state.Attempts == 1:
 			s.Metrics.Began(ctx, run.Flow.Pool, r.At.Sub(run.Accepted))
 		case r.CallStart != nil:
@@ -41,8 +41,8 @@ func (s *Sessions) measureCommit(ctx context.Context, state *journal.State, reco
 			ledger = ledger[:last]
 		case r.CallEnd != nil:
 			s.measureCall(ctx, run, &ledger[last], r.CallEnd)
-			for j := range r.CallEnd.Findings {
-				found(&r.CallEnd.Findings[j])
+			for i := range r.CallEnd.Findings {
+				found(&r.CallEnd.Findings[i])
 			}
 		case r.ToolEnd != nil:
 			s.Metrics.ToolEnded(ctx, run.Tenant, r.ToolEnd.Failed, r.ToolEnd.Unknown)
