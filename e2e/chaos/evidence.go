@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sourcegraph/conc/pool"
+)
+
+// evidence is all that the checker goes by.
+type evidence struct {
+	plan *plan
+	// From the provider and the tools.
+	visits map[string][]visit
+	// From the clients and the API.
+	accepted, approved map[string]bool
+	told, feed         map[string][]outcome
+	wronged            []error
+	ledgers            map[string][]ledgerEntry
+	// From the stream.
+	*store
+	// From the nemesis.
+	processes   []*process
+	afflictions map[string][]affliction
+	crashed     []string
+}
+
+type ledgerEntry struct {
+	Worker  string    `json:"worker"`
+	Started time.Time `json:"started"`
+	Outcome string    `json:"outcome"`
+}
+
+// inquire reads the stream, the feed of outcomes and every run's ledger.
+func (e *evidence) inquire(ctx context.Context, a *api) error {
+	err := eventually(ctx, func() (err error) {
+		e.store, err = readStore(ctx, a)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("read the stream: %w", err)
+	}
+	if err := e.readFeed(ctx, a); err != nil {
+		return err
+	}
+
+	var mu sync.Mutex
+	e.ledgers = map[string][]ledgerEntry{}
+	audits := pool.New().WithMaxGoroutines(16).WithErrors().WithFirstError()
+	for runID := range e.trails {
+		audits.Go(func() error {
+			page, err := call[struct {
+				Calls []ledgerEntry `json:"calls"`
+			}](ctx, a, "audit", request{RunID: runID})
+			mu.Lock()
+			defer mu.Unlock()
+			e.ledgers[runID] = page.Calls
+			return err
+		})
+	}
+	return audits.Wait()
+}
+
+func (e *evidence) readFeed(ctx context.Context, a *api) error {
+	e.feed = map[string][]outcome{}
+	for after := uint64(0); ; {
+		page, err := call[struct {
+			Outcomes []outcome `json:"outcomes"`
+			Next     uint64    `json:"next"`
+		}](ctx, a, "outcomes", request{After: after})
+		if err != nil || len(page.Outcomes) == 0 {
+			return err
+		}
+		for _, o := range page.Outcomes {
+			e.feed[o.RunID] = append(e.feed[o.RunID], o)
+		}
+		after = page.Next
+	}
+}
+
+func (e *evidence) runID(s *script) string {
+	if id, ok := e.children[s.name]; ok {
+		return id
+	}
+	return s.name
+}
+
+// processOf returns the name of the process behind a worker's id, HOST-PID-RANDOM. Pids are reused,
+// so it needs a time at which that worker had been started.
+func (e *evidence) processOf(worker string, at time.Time) (name string) {
+	parts := strings.Split(worker, "-")
+	for _, p := range e.processes {
+		if len(parts) > 2 && strconv.Itoa(p.cmd.Process.Pid) == parts[len(parts)-2] && strings.HasPrefix(p.name, "worker") && p.born.Before(at) {
+			name = p.name
+		}
+	}
+	return name
+}
