@@ -43,7 +43,7 @@ func (a *access) open() bool { return len(a.Credentials) == 0 }
 type caller struct {
 	Name   string    `json:"name,omitempty"`
 	Role   flow.Role `json:"role"`
-	Tenant string    `json:"tenant"`
+	Tenant string    `json:"tenant,omitempty"`
 	// Tenants are all that it may act for.
 	Tenants []string `json:"tenants"`
 }
@@ -84,11 +84,26 @@ func (a *access) authorize(r *http.Request, verb flow.Verb) (caller, error) {
 	case who.Role != flow.RoleOperator && who.Tenant != credential.Tenant:
 		return caller{}, forbidden("the token is for the tenant %s alone", credential.Tenant)
 	}
-	if !slices.Contains(who.Tenants, who.Tenant) {
-		return caller{}, flow.Errorf(flow.CodeUnknownTenant, "there is no tenant %.64q; name one of %s in the header X-Fleet-Tenant",
-			who.Tenant, strings.Join(who.Tenants, ", "))
-	}
 	return who, nil
+}
+
+func (c caller) checkTenant() error {
+	if slices.Contains(c.Tenants, c.Tenant) {
+		return nil
+	}
+	return flow.Errorf(flow.CodeUnknownTenant, "there is no tenant %.64q; name one of %s in the header X-Fleet-Tenant", c.Tenant, strings.Join(c.Tenants, ", "))
+}
+
+// me needs no tenant to be named, since it is how an operator learns of them.
+func (api *API) me(w http.ResponseWriter, r *http.Request) error {
+	who, err := api.access.Load().authorize(r, flow.VerbGet)
+	if err != nil {
+		return err
+	}
+	if who.checkTenant() != nil {
+		who.Tenant = ""
+	}
+	return writeJSON(w, http.StatusOK, who)
 }
 
 // guard stands in for tokens where there are none. A browser on this machine would otherwise carry

@@ -68,4 +68,5 @@ func TestAccess(t *testing.T) {
 		{"GET /metrics", "", as("worker", remote), 200},
 	})
 	f.do("GET /v1/me", "", as("acme")...).want(http.StatusOK, `"tenants":["acme"]`)
+	f.do("GET /v1/me?tenant=gone", "", as("operator")...).want(http.StatusOK, `"operator","tenants":["acme","default"]`)
 }

@@ -1,29 +1,18 @@
 package gateway
 
 import (
-	"context"
-	"errors"
-	"io"
+	"cmp"
 	"net/http"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/flowfleet/flowfleet/bus/client"
-	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/gateway/console"
 	"github.com/flowfleet/flowfleet/gateway/openai"
 	"github.com/flowfleet/flowfleet/telemetry"
-)
-
-const (
-	// maxBodyBytes leaves room for 32 MiB of images in base64.
-	maxBodyBytes = 48 << 20
-	// A client has this long to send its body, and to take each write.
-	readTimeout, writeTimeout = 2 * time.Minute, time.Minute
 )
 
 // An API serves OpenAI's endpoints, the fleet's verbs and the console.
@@ -40,23 +29,10 @@ func NewAPI(nc *nats.Conn, access Access) *API {
 	return api
 }
 
-// A call is a request from a caller who may make it.
-type call struct {
-	w      http.ResponseWriter
-	r      *http.Request
-	ctx    context.Context
-	caller caller
-	fleet  *client.Client
-}
-
 func (api *API) mount(mux *http.ServeMux) {
 	v1 := http.NewServeMux()
 	route := func(pattern string, verb flow.Verb, serve func(*call) error) {
-		v1.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := api.serve(w, r, verb, serve); err != nil {
-				refuse(w, explain(r.Context(), err))
-			}
-		})
+		v1.Handle(pattern, api.endpoint(verb, serve))
 	}
 	route("POST /v1/chat/completions", flow.VerbSubmit, api.chat)
 	route("GET /v1/models", flow.VerbAgents, listModels)
@@ -76,24 +52,37 @@ func (api *API) mount(mux *http.ServeMux) {
 	route("GET /v1/outcomes", flow.VerbOutcomes, outcomes)
 	route("GET /v1/agents", flow.VerbAgents, agents)
 	route("GET /v1/workers", flow.VerbWorkers, workers)
-	route("GET /v1/me", flow.VerbGet, func(c *call) error { return c.reply(c.caller, nil) })
+	route("GET /v1/usage", flow.VerbUsage, usage)
+	v1.Handle("GET /v1/me", handler(api.me))
 
 	mux.Handle("/v1/", api.guard(withJSONErrors(v1)))
 	mux.Handle("/", api.guard(console.Handler()))
 }
 
-func (api *API) serve(w http.ResponseWriter, r *http.Request, verb flow.Verb, serve func(*call) error) error {
+// A handler returns an error only if it has written nothing.
+type handler func(http.ResponseWriter, *http.Request) error
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
-	caller, err := api.access.Load().authorize(r, verb)
-	if err != nil {
-		return err
+	if err := h(w, r); err != nil {
+		refuse(w, explain(r.Context(), err))
 	}
-	fleet, err := client.New(api.nc, client.Options{Tenant: caller.Tenant})
-	if err != nil {
-		return err
+}
+
+// endpoint serves those who may call a verb.
+func (api *API) endpoint(verb flow.Verb, serve func(*call) error) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		caller, err := api.access.Load().authorize(r, verb)
+		if err := cmp.Or(err, caller.checkTenant()); err != nil {
+			return err
+		}
+		fleet, err := client.New(api.nc, client.Options{Tenant: caller.Tenant})
+		if err != nil {
+			return err
+		}
+		ctx := telemetry.Continue(r.Context(), r.Header.Get("Traceparent"), r.Header.Get("Tracestate"))
+		return serve(&call{w: w, r: r, ctx: ctx, caller: caller, fleet: fleet})
 	}
-	ctx := telemetry.Continue(r.Context(), r.Header.Get("Traceparent"), r.Header.Get("Tracestate"))
-	return serve(&call{w: w, r: r, ctx: ctx, caller: caller, fleet: fleet})
 }
 
 // withJSONErrors words a mux's own refusals as SDKs expect.
@@ -114,52 +103,4 @@ func withJSONErrors(mux *http.ServeMux) http.Handler {
 			"there is no endpoint %.200s; of OpenAI's, /v1/chat/completions and /v1/models are served", r.URL.Path))
 	})
 	return mux
-}
-
-// decode reads the body into v, and returns its bytes.
-func (c *call) decode(v any) ([]byte, error) {
-	if c.r.ContentLength > maxBodyBytes {
-		return nil, errTooLarge
-	}
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // a broken connection fails the read too
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errTooLarge
-	} else if err != nil {
-		return nil, flow.Errorf(flow.CodeInvalidRequest, "read the body: %v", err)
-	}
-	_ = control.SetReadDeadline(time.Time{})
-	if err := codec.JSON.UnmarshalStrict(body, v); errors.Is(err, codec.ErrTooManyValues) {
-		return nil, flow.Errorf(flow.CodeTooLarge, "%v", err)
-	} else if err != nil {
-		return nil, flow.Errorf(flow.CodeInvalidRequest, "%v", err)
-	}
-	return body, nil
-}
-
-// reply sends the result of a call to the fleet, unless that failed.
-func (c *call) reply(v any, err error) error {
-	if err != nil {
-		return err
-	}
-	return writeJSON(c.w, http.StatusOK, v)
-}
-
-func writeJSON(w http.ResponseWriter, status int, v any) error {
-	data, err := codec.JSON.Marshal(v)
-	if err != nil {
-		return flow.Errorf(flow.CodeInternal, "encode the reply: %v", err)
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	write(w, append(data, '\n'))
-	return nil
-}
-
-// write keeps a client that has stopped reading from holding a handler for ever. It reports no
-// error, because a failed write ends the request's context.
-func write(w http.ResponseWriter, data []byte) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
-	_, _ = w.Write(data)
 }

@@ -44,6 +44,16 @@ func TestChatAnswers(t *testing.T) {
 	f.do("POST /v1/responses", "{}").want(http.StatusNotFound, "/v1/chat/completions")
 }
 
+func TestRepairedReply(t *testing.T) {
+	draft, repaired := fake.Say("Not JSON."), fake.Say("```json\n{}\n```")
+	f := newFleet(t, draft, repaired, draft, repaired)
+
+	held := f.do(completions, chat("agent/main", stream, `"response_format": {"type": "json_object"}`)).want(http.StatusOK, "[DONE]")
+	check.Equal(t, "text", held.streamed(), "{}")
+	withdrawn := f.do(completions, chat("agent/typed", stream)).want(http.StatusOK, "answer_retracted")
+	check.Equal(t, "text", withdrawn.streamed(), "Not JSON.")
+}
+
 func TestFailedRunInvitesNoRetry(t *testing.T) {
 	failure := fake.Fail(runtimes.Failf(runtimes.InvalidRequest, "no"))
 	f := newFleet(t, note, failure, note, failure)
@@ -77,13 +87,13 @@ func TestIdempotencyKey(t *testing.T) {
 
 func TestRetryAfterLeaving(t *testing.T) {
 	f := newFleet(t, stall, stall, fake.Say("Safe."), note, stall, fake.Say("Anew."))
-	f.wantStatus(f.leave(chat("agent/other", stream)), flow.StatusCancelled)
+	f.wantCancelled(f.leave(chat("agent/other", stream)))
 
-	f.wantStatus(f.leave(chat("agent/main")), flow.StatusCancelled)
+	f.wantCancelled(f.leave(chat("agent/main")))
 	f.do(completions, chat("agent/main"), retry).want(http.StatusOK, "Safe.")
 
 	withEffect := f.leave(chat("agent/main"))
-	f.wantStatus(withEffect, flow.StatusCancelled)
+	f.wantCancelled(withEffect)
 	f.do(completions, chat("agent/main")).want(http.StatusPreconditionRequired, "unsafe_retry", withEffect.RunID)
 	f.do(completions, chat("agent/main"), retry).want(http.StatusPreconditionRequired, "unsafe_retry")
 	f.do(completions, chat("agent/main")).want(http.StatusOK, "Anew.")

@@ -36,4 +36,12 @@ func outcomes(c *call) error {
 	return c.reply(c.fleet.Outcomes(c.ctx, query.After))
 }
 
+func usage(c *call) error {
+	var query flow.UsageQuery
+	if err := c.query(&query); err != nil {
+		return err
+	}
+	return c.reply(c.fleet.Usage(c.ctx, query))
+}
+
 func workers(c *call) error { return c.reply(c.fleet.Capacity(c.ctx)) }

@@ -54,7 +54,7 @@ func startFleet(t testing.TB, steps ...fake.Step) *fleet {
 	url, log, model := natstest.Start(t), natstest.Log(t), runtimes.ModelRef{Provider: "p", Model: "m"}
 
 	co, err := coordinator.New(coordinator.Config{URL: url, Embedded: true, Log: log, Registry: flow.Registry{
-		Agents:       map[string]flow.AgentDef{"main": {Model: model, Tools: []string{"note"}}, "other": {Model: model}},
+		Agents:       map[string]flow.AgentDef{"main": {Model: model, Tools: []string{"note"}}, "other": {Model: model}, "typed": {Model: model, OutputSchema: []byte(`{"type": "object"}`)}},
 		Flows:        map[string]flow.Spec{"idle": {Agent: "main", Pool: "nobody"}},
 		Tenants:      map[string]flow.Tenant{"default": {}, "acme": {}},
 		DirectModels: []runtimes.ModelRef{model},
@@ -205,9 +205,9 @@ func (f *fleet) leave(body string, headers ...string) *client.FlowHandle {
 	return f.Handle(page.Runs[0].RunID)
 }
 
-func (f *fleet) wantStatus(run *client.FlowHandle, want flow.Status) {
+func (f *fleet) wantCancelled(run *client.FlowHandle) {
 	f.t.Helper()
 	outcome, err := run.Wait(f.ctx)
 	check.OK(f.t, err)
-	check.Equal(f.t, "status", outcome.Status, want)
+	check.Equal(f.t, "status", outcome.Status, flow.StatusCancelled)
 }

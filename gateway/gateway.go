@@ -3,10 +3,12 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync"
@@ -23,6 +25,8 @@ type Config struct {
 	API *API
 	// TLS, if set, makes the server speak HTTPS.
 	TLS *tls.Config
+	// Log gets the faults of connections. It defaults to the process's.
+	Log *slog.Logger
 }
 
 // A Server serves /healthz, /readyz and /metrics, and the API if it has one.
@@ -59,6 +63,7 @@ func Start(ctx context.Context, addr string, cfg Config) (*Server, error) {
 		// Clients drop an idle connection sooner, so none sends a request as it is being closed.
 		IdleTimeout:    10 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       slog.NewLogLogger(cmp.Or(cfg.Log, slog.Default()).Handler(), slog.LevelWarn),
 	}}
 	served := make(chan error, 1)
 	go func() { served <- s.http.Serve(listener) }()

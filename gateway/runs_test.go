@@ -55,12 +55,12 @@ func TestListFilters(t *testing.T) {
 	f.do("POST /v1/runs", `{"run_id": "running", "input": "Hi"}`).want(http.StatusAccepted)
 	f.await(f.stalled)
 	large := strings.Repeat("x", 900<<10) // so that a window of the store overflows
-	for _, id := range strings.Fields("q1 q2 q3 q4 q5 cancelled") {
+	for id := range strings.FieldsSeq("q1 q2 q3 q4 q5 cancelled") {
 		_, err := f.Submit(f.ctx, flow.Request{RunID: id, FlowID: "idle", Input: flow.Prompt(large)})
 		check.OK(t, err)
 	}
 	f.do("POST /v1/runs/cancelled/cancel", "").want(http.StatusOK)
-	f.wantStatus(f.Handle("cancelled"), flow.StatusCancelled)
+	f.wantCancelled(f.Handle("cancelled"))
 
 	for filter, want := range map[string]string{
 		"limit=5":                          "cancelled q5 q4 q3 q2 q1 running second founder",

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/flowfleet/flowfleet/flow"
@@ -36,11 +35,7 @@ type part struct {
 }
 
 func (p *parts) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if dec.PeekKind() != '"' {
-		return json.UnmarshalDecode(dec, (*[]part)(p))
-	}
-	*p = parts{{Type: "text"}}
-	return json.UnmarshalDecode(dec, &(*p)[0].Text)
+	return textOrList(dec, (*[]part)(p), func(text string) part { return part{Type: "text", Text: text} })
 }
 
 func (t *Translation) setMessages(messages []message) error {

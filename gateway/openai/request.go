@@ -3,12 +3,12 @@ package openai
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/flowfleet/flowfleet/contract"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
@@ -34,7 +34,6 @@ type Request struct {
 	TopP                *float64            `json:"top_p"`
 	Seed                *int64              `json:"seed"`
 	Stop                stop                `json:"stop"`
-	ReasoningEffort     contract.Level      `json:"reasoning_effort"`
 	Tools               []tool              `json:"tools"`
 	ToolChoice          runtimes.ToolChoice `json:"tool_choice"`
 	ResponseFormat      responseFormat      `json:"response_format"`
@@ -42,7 +41,7 @@ type Request struct {
 	User                string              `json:"user"`
 
 	// Others holds every other field, so that none goes unanswered.
-	Others map[string]jsontext.Value `json:",embed"`
+	Others map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // it does not know this option
 }
 
 // UnmarshalJSONFrom lets the inner objects have unknown fields, since SDKs send back whatever a reply held.
@@ -72,11 +71,22 @@ type responseFormat struct {
 type stop []string
 
 func (s *stop) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if dec.PeekKind() != '"' {
-		return json.UnmarshalDecode(dec, (*[]string)(s))
+	return textOrList(dec, (*[]string)(s), func(text string) string { return text })
+}
+
+// textOrList reads a list, or text that stands for a list of one.
+func textOrList[T any](dec *jsontext.Decoder, list *[]T, item func(string) T) error {
+	switch dec.PeekKind() {
+	case '[', 'n':
+		return json.UnmarshalDecode(dec, list)
+	case '"':
+		var text string
+		err := json.UnmarshalDecode(dec, &text)
+		*list = []T{item(text)}
+		return err
+	default:
+		return cmp.Or(dec.SkipValue(), errors.New("must be text or a list"))
 	}
-	*s = stop{""}
-	return json.UnmarshalDecode(dec, &(*s)[0])
 }
 
 // A Translation is a [Request] in the fleet's terms.
@@ -94,8 +104,8 @@ func (r *Request) Translate() (*Translation, error) {
 	}
 	t.MaxOutputTokens = cmp.Or(r.MaxCompletionTokens, r.MaxTokens)
 	t.Sampling = runtimes.Sampling{Temperature: r.Temperature, TopP: r.TopP, Seed: r.Seed, Stop: r.Stop}
-	t.ToolChoice, t.ThinkLevel, t.Metadata = r.ToolChoice, r.ReasoningEffort, r.Metadata
-	if r.ReasoningEffort == "none" {
+	t.ToolChoice, t.Metadata = r.ToolChoice, r.Metadata
+	if t.ThinkLevel == "none" {
 		t.ThinkLevel = "off"
 	}
 	if r.User != "" {
@@ -108,15 +118,18 @@ func (r *Request) Translate() (*Translation, error) {
 }
 
 func (t *Translation) setModel(name string) error {
-	if id, ok := strings.CutPrefix(name, agentPrefix); ok && id != "" {
-		t.AgentID = id
-	} else if id, ok := strings.CutPrefix(name, flowPrefix); ok && id != "" {
-		t.FlowID = id
-	} else if strings.Contains(name, ":") {
-		t.Model, t.Direct = name, true
-	} else if name == "" {
+	agentID, isAgent := strings.CutPrefix(name, agentPrefix)
+	flowID, isFlow := strings.CutPrefix(name, flowPrefix)
+	switch {
+	case name == "":
 		return invalid("model", "model is missing; GET /v1/models lists the choices")
-	} else {
+	case isAgent && agentID != "":
+		t.AgentID = agentID
+	case isFlow && flowID != "":
+		t.FlowID = flowID
+	case strings.Contains(name, ":"):
+		t.Model, t.Direct = name, true
+	default:
 		return UnknownModel(name)
 	}
 	return nil

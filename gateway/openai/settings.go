@@ -54,6 +54,8 @@ func (t *Translation) sortOthers(fields map[string]jsontext.Value) error {
 		value := fields[name]
 		switch setting, known := settings[name]; {
 		case value.Kind() == 'n':
+		case name == "reasoning_effort":
+			ours["think_level"] = value
 		case slices.Contains(extensions, name):
 			ours[name] = value
 		case !known: // a misspelt model_contract must not run without its policy

@@ -13,8 +13,10 @@ import (
 
 const (
 	defaultListLimit = 50
-	// searchTime is how long one call looks for matches, before it replies with those that it has.
-	searchTime = 250 * time.Millisecond
+	// A call looks for matches for searchTime, and then replies with those that it has. Starting a
+	// walk has its cost, so on a busy store it goes on for worthwhileSteps, up to maxSearchTime.
+	searchTime, maxSearchTime = 250 * time.Millisecond, 1500 * time.Millisecond
+	worthwhileSteps           = 4096
 	// A row has this much of its run's input, or more if the query names the run.
 	listedInputBytes, namedInputBytes = 160, 32 << 10
 	// founderSeq stands for the place of a session's founder, which comes before its inbox.
@@ -66,15 +68,16 @@ func (s *search) latest(ctx context.Context) error {
 // sift fills the page with the matches that it finds in time.
 func (s *search) sift(ctx context.Context) error {
 	var batch []*bus.Sighting
-	deadline, reached := time.Now().Add(searchTime), s.next
+	start, steps, reached := time.Now(), 0, s.next
 	for sighting, err := range s.walk(ctx) {
 		if err != nil {
 			return err
 		}
-		// Even a slow store must let each call get on.
-		if s.more = reached != s.query.After && time.Now().After(deadline); s.more {
+		took := time.Since(start)
+		if s.more = steps > 0 && took > maxSearchTime || steps >= worthwhileSteps && took > searchTime; s.more {
 			break
 		}
+		steps++
 		if reached = sighting.Seq; s.promising(sighting) {
 			batch = append(batch, sighting)
 		}

@@ -87,7 +87,7 @@ func (a Addresses) StartHTTP(ctx context.Context, cfg HTTPConfig) (*HTTPServer, 
 		return nil, err
 	}
 	s.api = gateway.NewAPI(s.nc, settings.access)
-	web := gateway.Config{Ready: func() bool { return cfg.Ready() && s.nc.IsConnected() }, Metrics: cfg.Metrics, API: s.api}
+	web := gateway.Config{Ready: func() bool { return cfg.Ready() && s.nc.IsConnected() }, Metrics: cfg.Metrics, API: s.api, Log: cfg.Log}
 	if s.tls.Store(settings.tls); settings.tls != nil {
 		web.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.tls.Load(), nil }}
 	}

@@ -3,10 +3,11 @@ import { get, login } from "./api.js";
 import { empty, fill, h, select } from "./dom.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
+import { spendPage } from "./spend.js";
 import { tryPage } from "./try.js";
 import { workersPage } from "./workers.js";
 
-const pages = { runs: runsPage, try: tryPage, workers: workersPage };
+const pages = { runs: runsPage, try: tryPage, workers: workersPage, spend: spendPage };
 const [aside, main] = [document.querySelector("aside"), document.querySelector("main")];
 let me;
 let leaving = new AbortController();
@@ -38,7 +39,7 @@ async function identify() {
   const me = await get("me");
   const restart = () => location.replace(location.pathname);
   const change = (event) => ((login.tenant = event.target.value), restart());
-  login.tenant = me.tenant;
+  login.tenant = me.tenant ??= me.tenants[0];
   fill(aside.querySelector("footer"),
     h(".label", "Tenant"),
     me.tenants.length > 1 ? select("Tenant", me.tenants.map((name) => [name]), me.tenant, change) : h("strong", me.tenant),

@@ -1,5 +1,8 @@
+// Words for numbers, times and JSON.
 const none = "–";
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);
 
 export const count = (n) => (n == null ? none : n < 10000 ? n.toLocaleString("en") : compact.format(n));
 

@@ -53,8 +53,9 @@ export class Watch {
   #ask({ run_id = this.#id, approval_id, name, args }) {
     const reason = h("input", { placeholder: "Reason (optional)", ariaLabel: "Reason" });
     const decide = (allow) => async () => {
-      await post(`runs/${run_id}/approve`, { approval_id, allow, reason: reason.value });
+      const decision = await post(`runs/${run_id}/approve`, { approval_id, allow, reason: reason.value });
       card.hidden = true;
+      if (decision.allow !== allow) throw new Error(`The call had already been ${decision.allow ? "approved" : "denied"}, and that stands.`);
     };
     const card = h("section.card.approval",
       h("p", h("strong.mono", name), " needs approval", run_id !== this.#id && [" in the subagent ", runLink(run_id)]),

@@ -2,8 +2,7 @@
 import { get, poll } from "./api.js";
 import { card, empty, fill, h, meter, pill, table, tile } from "./dom.js";
 import * as format from "./format.js";
-
-const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);
+import { sum } from "./format.js";
 
 const load = (running, slots) => h(".gauge", meter(running, slots), `${format.count(running)} / ${format.count(slots)}`);
 
