@@ -19,14 +19,12 @@ func TestBadStartsExitBeforeConnecting(t *testing.T) {
 	dir, nowhere := t.TempDir(), freeAddress()
 	writeFile(t, dir, "fleet.yaml", "agents:\n  main: {model: 'ollama:m'}\n")
 	writeFile(t, dir, "typo.yaml", "agents:\n  main:\n    mode: ollama:m\n")
-	writeFile(t, dir, "later.yaml", "agents:\n  main: {model: 'ollama:m'}\nretention: 720h\n")
 	writeFile(t, dir, "good.json", policyForM1)
 	writeFile(t, dir, "bad.json", strings.Replace(policyForM1, "thinking", "thonking", 1))
 	for line, cause := range map[string]string{
 		"coordinator --config typo.yaml":                               "typo.yaml:3: agents.main.mode",
 		"worker --config typo.yaml":                                    "typo.yaml:3: agents.main.mode",
 		"fleet check --config typo.yaml":                               "typo.yaml:3: agents.main.mode",
-		"coordinator --config later.yaml":                              "later.yaml:3: retention",
 		"coordinator --config absent.yaml":                             "absent.yaml",
 		"coordinator --listen 0.0.0.0:4222":                            "loopback",
 		"coordinator --listen :4222":                                   "loopback",

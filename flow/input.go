@@ -18,7 +18,7 @@ type Input []InputMessage
 // An InputMessage is from the user, the assistant, the system or a tool that the caller ran.
 type InputMessage struct {
 	Role    runtimes.Role    `json:"role"`
-	Content runtimes.Content `json:"content"`
+	Content runtimes.Content `json:"content,omitzero"`
 	// ToolCalls belong to an assistant's message, and ToolCallID to a tool's.
 	ToolCalls  []runtimes.ToolCall `json:"tool_calls,omitempty"`
 	ToolCallID string              `json:"tool_call_id,omitempty"`

@@ -68,7 +68,7 @@ type Sampling struct {
 type Tool struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description,omitempty"`
-	InputSchema jsontext.Value `json:"input_schema"`
+	InputSchema jsontext.Value `json:"input_schema,omitzero"`
 }
 
 // CheckOutput returns a retryable failure if a reply that ended in the ordinary way does not fit
