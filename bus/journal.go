@@ -37,3 +37,9 @@ func (s *Store) decodeEntry(ctx context.Context, m *message) (*journal.Entry, er
 	entry := &journal.Entry{Seq: m.seq}
 	return entry, s.unpack(ctx, m, entry)
 }
+
+// HasEntry reports whether a session's journal still has the entry at seq.
+func (s *Store) HasEntry(ctx context.Context, session SessionKey, seq uint64) (bool, error) {
+	m, err := s.next(ctx, session.subject(logPrefix), seq-1)
+	return m != nil && m.seq == seq, err
+}

@@ -39,12 +39,7 @@ func (s *Store) Cancelled(ctx context.Context, tenant, runID string) (cancelled,
 
 // Decide stores a decision on an approval with a valid id, unless there is one. It returns the one that stands.
 func (s *Store) Decide(ctx context.Context, tenant string, decision flow.Decision) (*flow.Decision, error) {
-	subject := signalSubject(tenant, decision.RunID, decisionSignal+decision.ApprovalID)
-	data, err := codec.Pack(decision)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := s.put(ctx, &write{subject: subject, data: data, fence: subject}); !errors.Is(err, ErrFenced) {
+	if err := s.putDecision(ctx, tenant, decision.RunID, decision); !errors.Is(err, ErrFenced) {
 		return &decision, err
 	}
 	earlier, err := s.Decision(ctx, tenant, decision.RunID, decision.ApprovalID)
@@ -53,6 +48,23 @@ func (s *Store) Decide(ctx context.Context, tenant string, decision flow.Decisio
 	}
 	earlier.Duplicate = true
 	return earlier, err
+}
+
+// CopyDecision files a decision under another run's id as well.
+func (s *Store) CopyDecision(ctx context.Context, tenant, runID string, decision flow.Decision) error {
+	if err := s.putDecision(ctx, tenant, runID, decision); !errors.Is(err, ErrFenced) {
+		return err
+	}
+	return nil
+}
+
+func (s *Store) putDecision(ctx context.Context, tenant, runID string, decision flow.Decision) error {
+	data, err := codec.Pack(decision)
+	if err == nil {
+		subject := signalSubject(tenant, runID, decisionSignal+decision.ApprovalID)
+		_, err = s.put(ctx, &write{subject: subject, data: data, fence: subject})
+	}
+	return err
 }
 
 // Decision reads the decision on an approval with a valid id, or nil if there is none.

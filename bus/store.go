@@ -34,6 +34,7 @@ type Store struct {
 	stream    jetstream.Stream
 	replicas  int
 	committer *committer
+	traffic   traffic
 	relaying  atomic.Bool
 	recent    recent
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"maps"
 	"strconv"
+	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -47,13 +49,18 @@ type receipt func(context.Context) (seq uint64, err error)
 // send starts a write by the route that suits the server. One goroutine's writes keep their order.
 func (s *Store) send(w *write) receipt {
 	msg := w.msg()
-	relayed := !s.relaying.Load() && s.conn.nc.ConnectedServerName() == EmbeddedServerName
+	// Raft groups a cluster's writes by itself, and a lone write has nothing to be grouped with.
+	direct := s.traffic.enter() || s.replicas > 1
+	relayed := !direct && !s.relaying.Load() && s.conn.nc.ConnectedServerName() == EmbeddedServerName
 	if relayed {
 		msg.Subject = relayPrefix + msg.Subject
 	}
-	if relayed || s.replicas > 1 { // Raft groups a cluster's writes by itself
+	if direct || relayed {
 		asked := s.conn.ask(msg, answerTimeout)
-		return func(ctx context.Context) (uint64, error) { return readAck(asked.answer(ctx)) }
+		return func(ctx context.Context) (uint64, error) {
+			defer s.traffic.leave()
+			return readAck(asked.answer(ctx))
+		}
 	}
 
 	var seq uint64
@@ -63,6 +70,7 @@ func (s *Store) send(w *write) receipt {
 		stored <- err
 	})
 	return func(ctx context.Context) (uint64, error) {
+		defer s.traffic.leave()
 		select {
 		case err := <-stored:
 			return seq, err
@@ -72,6 +80,30 @@ func (s *Store) send(w *write) receipt {
 			return 0, ctx.Err()
 		}
 	}
+}
+
+// traffic tells whether a process's writes overlap.
+type traffic struct {
+	mu         sync.Mutex
+	underWay   int
+	overlapped time.Time
+}
+
+// enter reports whether a write is alone, and has been for a while. No earlier one can then be overtaken.
+func (t *traffic) enter() (alone bool) {
+	const quiet = 100 * time.Millisecond
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.underWay++; t.underWay > 2 { // two may be one submit's
+		t.overlapped = time.Now()
+	}
+	return t.underWay == 1 && time.Since(t.overlapped) > quiet
+}
+
+func (t *traffic) leave() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.underWay--
 }
 
 // put stores a write, however long the store is away, and returns its sequence.

@@ -53,7 +53,7 @@ func TestGettingStartedRunsAsWritten(t *testing.T) {
 	script := exec.CommandContext(testContext(t), "sh", "-e", "-c", strings.Join(codeBlocks(manual(t)["../docs/getting-started.md"], "sh")[1:], ""))
 	nats := freeAddress()
 	script.Dir, script.SysProcAttr = t.TempDir(), &syscall.SysProcAttr{Setpgid: true}
-	script.Env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "MODEL_URL=" + model.URL + "/v1", "FLEET_LISTEN=" + nats, "NATS_URL=" + nats, "FLEET_HTTP=" + freeAddress()}
+	script.Env = []string{"PATH=" + binDir + ":" + os.Getenv("PATH"), "MODEL_URL=" + model.URL + "/v1", "FLEET_LISTEN=" + nats, "NATS_URL=" + nats, "FLEET_HTTP=127.0.0.1:0"}
 	script.Cancel = func() error { return syscall.Kill(-script.Process.Pid, syscall.SIGKILL) }
 	out, err := script.CombinedOutput()
 	if err != nil {

@@ -101,5 +101,7 @@ func (m InputMessage) validate() error {
 }
 
 func (m InputMessage) blank() bool {
-	return m.Role != runtimes.RoleTool && len(m.ToolCalls) == 0 && strings.TrimSpace(m.Content.String()) == "" && m.Content.Images() == 0
+	return m.Role != runtimes.RoleTool && len(m.ToolCalls) == 0 && !slices.ContainsFunc(m.Content, func(part runtimes.Part) bool {
+		return part.Type != runtimes.PartText || strings.TrimSpace(part.Text) != ""
+	})
 }

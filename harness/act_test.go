@@ -73,7 +73,7 @@ func TestLargeResultsArePaged(t *testing.T) {
 		script: steps(calls("dump "+word), page(0), page(65407), say("Yes")), answer: "Yes", ran: "1",
 		then: func(t *testing.T, s *stage, _ *flow.Outcome) {
 			messages := s.state.Messages()
-			check.Contains(t, messages[2].Content.String(), `read_result with ref "blob81000"`)
+			check.Contains(t, messages[2].Content.String(), "read_result ref blob81000")
 			check.Equal(t, "the excerpt is small", len(messages[2].Content.String()) <= excerptBytes, true)
 			first, _, _ := strings.Cut(messages[4].Content.String(), "\n[the result goes on: read again with offset 65407]")
 			check.Equal(t, "the pages add up", first+messages[6].Content.String() == strings.Repeat(word+" ", 1000), true)

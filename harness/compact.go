@@ -19,7 +19,7 @@ const (
 	defaultThreshold = 0.8
 	// outputReserve is kept free in the window for a reply that has no limit of its own.
 	outputReserve                     = 8192
-	leastSummaryTokens, summaryTokens = 64, 2048
+	leastSummaryTokens, summaryTokens = 128, 4096
 	// maxRescues is how often a prompt that the provider finds too long is compacted and sent again:
 	// once with a summary, and once without.
 	maxRescues = 2
@@ -69,7 +69,7 @@ func (r *Run) measure(to route, req *runtimes.Request) (tokens int, err error) {
 	scale := float64(tokens) / float64(guess)
 	due := r.planFor(int(float64(room)/scale), least)
 	due.summary = summaryFor(room)
-	if freed := float64(gate.Tokens(c.Messages...)-due.plan.Tokens()) * scale; freed >= float64(due.summary+room/16) {
+	if freed := float64(gate.Tokens(c.Messages...)-due.plan.Tokens()) * scale; freed >= float64(due.summary+room/16) && !r.state.Compacted {
 		return 0, due
 	}
 	if guess > hopeless {
@@ -127,7 +127,7 @@ func (r *Run) compact(ctx context.Context, due *compactionDue) error {
 	}
 	var summary string
 	if s.Summary != nil {
-		summary = flow.Clip(strings.TrimSpace(*s.Summary), 2*due.summary*gate.BytesPerToken)
+		summary = flow.Clip(strings.TrimSpace(*s.Summary), due.summary*gate.BytesPerToken)
 	}
 	if summary == "" {
 		summary = due.plan.Digest(due.summary)
@@ -179,7 +179,7 @@ func (r *Run) summaryPass(to route, due *compactionDue) gate.Pass {
 		Messages: due.plan.Prompt(due.summary, room-room/8), MaxOutputTokens: r.agent.MaxOutputTokens, ThinkLevel: string(r.agent.ThinkLevel),
 	}}
 	if level := r.agent.ThinkLevel; level == "" || level == contract.LevelOff {
-		pass.Ceiling = 2 * due.summary
+		pass.Ceiling = due.summary
 	}
 	pass.PromptTokens = gate.PromptTokens(&pass.Request)
 	return pass

@@ -60,6 +60,15 @@ func TestCompaction(t *testing.T) {
 				check.Contains(t, s.sent(14), "The story so far.", "n13 n13")
 			},
 		},
+		"a long summary is not summarised in turn": {
+			given:  past(3, func(s *stage) { small(s); bulky(2 * window)(s); s.script().summary = say(strings.Repeat("so ", 2000)) }),
+			script: steps(calls("read"), say("Yes")), answer: "Yes", ran: "1", then: compacted(1, 1),
+		},
+		"the grace turn is made to fit": {
+			given:  func(s *stage) { small(s); s.run.Agent.MaxIterations = 1 },
+			script: steps(calls("dump aaaa", "dump bbbb", "dump cccc", "dump dddd", "dump eeee", "dump ffff", "dump gggg"), say("So far")),
+			reason: flow.ReasonPartialResult, answer: "So far", ran: "1 2 3 4 5 6 7", then: compacted(1, 0),
+		},
 		"a history far over the window": {given: past(30, small), script: steps(say("Yes")), answer: "Yes", then: compacted(1, 1)},
 		"the provider's count beats our guess": {
 			given: past(1, small), script: steps(using(7000, calls("read")), say("Yes")), answer: "Yes", ran: "1", then: compacted(1, 1),

@@ -59,6 +59,9 @@ func TestExits(t *testing.T) {
 			script: steps(cutOff("a"), cutOff("b"), cutOff("c"), cutOff("d")), reason: flow.ReasonPartialResult, answer: "abcd",
 			then: ended(flow.TerminateReason{Kind: flow.ReasonPartialResult, Reason: "max_output_tokens_exhausted", PartialSummary: "abcd"}),
 		},
+		"white space that is cut off gains no turn": {
+			given: twoTurns, script: steps(cutOff("\n"), calls("read a"), cutOff("\n"), calls("read b"), say("")), reason: flow.ReasonMaxIterations, answer: "\n", ran: "1 2",
+		},
 		"cut off with nothing to show": {script: slices.Repeat(steps(cutOff("")), 4), reason: flow.ReasonMaxOutputTokens},
 		"blank, and then not":          {script: steps(say(""), say(" \n"), say("Yes")), answer: "Yes"},
 		"blank for good, with only thinking": {

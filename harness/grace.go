@@ -45,6 +45,16 @@ func (r *Run) grace(ctx context.Context) error {
 	next.purpose = flow.PurposeGrace
 
 	req := r.prompt(next.model)
+	tokens, err := r.measure(next, &req)
+	if due, ok := errors.AsType[*compactionDue](err); ok {
+		due.blunt = true // there is no time for a summary
+		err = r.compact(ctx, due)
+		req = r.prompt(next.model)
+		tokens = gate.PromptTokens(&req)
+	}
+	if err != nil {
+		return nil //nolint:nilerr // what does not fit cannot be summed up
+	}
 	req.Messages = append(req.Messages, userSays(cause+" Call no more tools. Sum up for the user what you have done and found, and what is left."))
 	if req.ToolChoice, req.OutputSchema = (runtimes.ToolChoice{}), nil; len(req.Tools) > 0 {
 		req.ToolChoice.Mode = runtimes.ChooseNone
@@ -52,7 +62,7 @@ func (r *Run) grace(ctx context.Context) error {
 	graceCtx, cancel := context.WithTimeoutCause(ctx, min(maxGrace, r.limits.TurnTimeout, r.limits.StallTimeout), &gate.Stopped{Reason: *s.Stopping})
 	defer cancel()
 	defer r.watchdog.excuse()()
-	err = r.call(graceCtx, next, gate.Pass{Request: req, PromptTokens: gate.PromptTokens(&req), Guard: r.guard})
+	err = r.call(graceCtx, next, gate.Pass{Request: req, PromptTokens: tokens, Guard: r.guard})
 	if _, stopped := errors.AsType[*gate.Stopped](err); stopped {
 		return nil
 	}

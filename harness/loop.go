@@ -91,7 +91,7 @@ func (r *Run) checkCaps() error {
 	case s.Streaks.Failures >= r.limits.MaxFailures:
 		reason = flow.TerminateReason{Kind: flow.ReasonFailureCap, Consecutive: s.Streaks.Failures}
 	case steer != nil && (s.Streaks.Vetoes >= r.limits.MaxVetoes || s.Streaks.Repairs > maxRepairs):
-		reason = flow.TerminateReason{Kind: flow.ReasonVeto, Vetos: s.Streaks.Vetoes, Reason: steer.Text}
+		reason = flow.TerminateReason{Kind: flow.ReasonVeto, Vetos: s.Streaks.Vetoes, Reason: steer.Reason}
 	case s.Iterations >= r.agent.MaxIterations:
 		reason = flow.TerminateReason{Kind: flow.ReasonMaxIterations, Used: s.Iterations}
 	default:

@@ -49,12 +49,13 @@ func (r *Run) admit(ctx context.Context, end *journal.ToolEnd, maxBytes int) {
 		return
 	}
 	ref, err := r.deps.Blobs.Put(context.WithoutCancel(ctx), []byte(end.Text))
-	gap := fmt.Sprintf("\n[… the middle is left out. To read all %d bytes, call %s with ref %q and an offset …]\n", len(end.Text), pagerName, ref)
+	// The notice comes first, where it outlasts a compaction that cuts the excerpt further.
+	notice := fmt.Sprintf("[%s ref %s has all %d bytes of this excerpt]\n", pagerName, ref, len(end.Text))
 	if err != nil {
 		r.deps.Log.Error("a large result could not be stored", "error", err)
-		gap = fmt.Sprintf("\n[… the middle of these %d bytes is lost: it could not be stored …]\n", len(end.Text))
+		notice = fmt.Sprintf("[only this excerpt of %d bytes could be stored]\n", len(end.Text))
 	}
-	end.Ref, end.Text = ref, flow.Abridge(end.Text, min(maxBytes, excerptBytes), gap)
+	end.Ref, end.Text = ref, notice+flow.Abridge(end.Text, min(maxBytes, excerptBytes)-len(notice), "\n[… left out …]\n")
 }
 
 // tools returns the run's tools, which include the pager from the first excerpt on.

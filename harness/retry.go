@@ -62,6 +62,7 @@ func (r *Run) waitUntil(ctx context.Context, until time.Time, next *standing) er
 	if err := r.deps.Journal.Commit(ctx); err != nil {
 		return err
 	}
+	defer r.watchdog.excuse()()
 	select {
 	case <-time.After(wait):
 	case <-r.deps.Handover:

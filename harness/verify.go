@@ -73,7 +73,7 @@ func (r *Run) heed(verdict verify.Verdict, kind flow.SteerKind, halt flow.Reason
 	case verify.Halt:
 		return &gate.Stopped{Reason: flow.TerminateReason{Kind: halt, Reason: verdict.Reason}}
 	case verify.Veto:
-		r.add(journal.Record{Steer: &journal.Steer{Kind: kind, Text: "[verifier veto] " + verdict.Reason + "\n" + advice}})
+		r.add(journal.Record{Steer: &journal.Steer{Kind: kind, Reason: verdict.Reason, Text: "[verifier veto] " + verdict.Reason + "\n" + advice}})
 	case verify.Pass:
 	}
 	return nil

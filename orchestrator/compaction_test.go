@@ -63,7 +63,7 @@ func TestASessionResumesFromItsLastCompaction(t *testing.T) {
 func TestInputIsMaskedOrBlockedBeforeItIsStored(t *testing.T) {
 	f := newFleet(t)
 	f.reconfigure(func(agent *flow.AgentDef) {
-		agent.Guardrails = []flow.Guardrail{{Class: "email"}, {Name: "word", Pattern: `x[y]zzy`, Action: flow.GuardBlock}}
+		agent.Guardrails = []flow.Guardrail{{Class: "email"}, {Class: "secrets", On: []flow.Surface{flow.SurfaceToolResult}}, {Name: "word", Pattern: `x[y]zzy`, Action: flow.GuardBlock}}
 	})
 	everything := f.subscribe("_fleet.>")
 	f.addWorker(echo, worker.Config{})
@@ -74,6 +74,8 @@ func TestInputIsMaskedOrBlockedBeforeItIsStored(t *testing.T) {
 		check.Equal(t, "the blocked run", []any{outcome.Status, outcome.TerminateReason.Kind}, []any{flow.StatusStopped, flow.ReasonInputBlocked})
 		check.Equal(t, "the masked run", f.run(masked).FinalText, "I am [EMAIL] [EMAIL]")
 	}
+	result := flow.InputMessage{Role: runtimes.RoleTool, ToolCallID: "1", Content: runtimes.Text("sk-" + strings.Repeat("a1B2", 12))}
+	check.Contains(t, f.run(flow.Request{Input: flow.Input{result}, Session: "s"}).FinalText, "[REDACTED]")
 	check.Equal(t, "the surface", f.awaitEventOf(f.Handle("b"), flow.EventSafetyBlock).Surface, flow.SurfaceInput)
 	for len(everything) > 0 {
 		data := string((<-everything).Data)

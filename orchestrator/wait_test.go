@@ -118,8 +118,10 @@ func TestASubagentsApprovalShowsOnItsParentAndPassesTheBacklog(t *testing.T) {
 		f.submit(ask("backlog"))
 	}
 	receive(f, model.arrived)
-	_, err = f.decide(parent.RunID, status.Approvals[0].ApprovalID, true)
-	check.OK(t, err)
+	for range 2 {
+		_, err = f.decide(parent.RunID, status.Approvals[0].ApprovalID, true)
+		check.OK(t, err)
+	}
 	for passed := 0; ; passed++ {
 		if model.pass <- struct{}{}; receive(f, model.arrived) == "paid" {
 			check.Equal(t, "the approved run waited for the whole backlog", passed >= 49, false)

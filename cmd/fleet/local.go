@@ -87,6 +87,7 @@ func startLocal(ctx context.Context, registry flow.Registry, cfg worker.Config, 
 		return nil, err
 	}
 
+	f.coordinator.WatchDisk(store.Dir)
 	f.coordinating = startTask(ctx, f.coordinator.Run)
 	select {
 	case <-f.coordinator.Started():

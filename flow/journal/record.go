@@ -84,6 +84,8 @@ type Wait struct {
 // A Steer is the harness's answer to the model's latest reply.
 type Steer struct {
 	Kind flow.SteerKind `json:"kind"`
+	// Reason is a verifier's.
+	Reason string `json:"reason,omitempty"`
 	// Text is what the model is told: as the result of each of the reply's tool calls, which are not
 	// run, or in a message if it has none.
 	Text string `json:"text"`

@@ -65,11 +65,11 @@ func (s *State) replied(start *CallStart, end *CallEnd, events []flow.Event) []f
 	text, grace := reply.Message.Content.String(), start.Call.Purpose == flow.PurposeGrace
 	if !grace || !reply.Blank() {
 		before := s.continued()
-		s.count(reply, before != "")
+		s.count(reply, strings.TrimSpace(before) != "")
 		out.FinalText = before + text
 	}
 	s.Reply, s.Graced = reply, s.Graced || grace
-	s.Setbacks, s.Overflows = nil, 0
+	s.Setbacks, s.Overflows, s.Compacted = nil, 0, false
 	s.openBatch(reply.Message.ToolCalls)
 
 	for _, warning := range reply.Warnings {

@@ -35,6 +35,8 @@ type State struct {
 	// Overflows counts the tries at it that were too long. Overflow is the last, until a compaction follows.
 	Overflows int
 	Overflow  *Setback
+	// Compacted means that there has been a compaction since the latest reply.
+	Compacted bool
 	// Summary is what a model wrote for the next compaction, and SummarySetbacks the tries that failed.
 	Summary         *string
 	SummarySetbacks []Setback
@@ -74,6 +76,11 @@ func NewState(run *flow.Run) *State {
 		s.Workspace = run.Parent.Workspace
 	}
 	return s
+}
+
+// Next returns the state of a later run in the session, once this one has ended. It takes over the conversation.
+func (s *State) Next(run *flow.Run) *State {
+	return &State{Run: run, Conversation: s.Conversation, Workspace: s.Workspace}
 }
 
 // Begun reports whether the run has a record in the journal.
@@ -142,7 +149,7 @@ func (s *State) fold(r *Record, events []flow.Event) []flow.Event {
 	case r.Workspace != nil:
 		s.WorkspaceSaved = true
 	case r.Compaction != nil:
-		s.Summary, s.SummarySetbacks, s.Overflow, s.reusable = nil, nil, nil, nil
+		s.Summary, s.SummarySetbacks, s.Overflow, s.reusable, s.Compacted = nil, nil, nil, nil, true
 		return append(events, flow.Event{Type: flow.EventCompacted, ContextTokens: r.Compaction.Tokens})
 	case r.Stop != nil:
 		s.Stopping = r.Stop

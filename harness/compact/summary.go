@@ -10,8 +10,8 @@ import (
 	"github.com/flowfleet/flowfleet/runtimes"
 )
 
-// leastBytes is the shortest that a text is cut to.
-const leastBytes = 160
+// leastBytes is the shortest that a text is cut to. Its first half holds the notice of an excerpt.
+const leastBytes = 320
 
 const instructions = "You summarise a conversation between a user and an agent, so that the agent can go on without it. " +
 	"Keep the user's goals and constraints, decisions, facts found, names, ids and paths, what has been done, and what is left. " +

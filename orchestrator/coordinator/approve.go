@@ -35,6 +35,9 @@ func (c *Coordinator) approve(ctx context.Context, call *bus.Call, req flow.Appr
 	var decision *flow.Decision
 	if i := slices.IndexFunc(open, func(a flow.Approval) bool { return a.ApprovalID == req.ApprovalID }); i >= 0 {
 		decision, err = c.store.Decide(ctx, run.Tenant, flow.Decision{RunID: open[i].RunID, ApprovalID: req.ApprovalID, Allow: *req.Allow, Reason: req.Reason})
+		if err == nil && decision.RunID != run.ID() {
+			err = c.store.CopyDecision(ctx, run.Tenant, run.ID(), *decision) // for when this call is repeated
+		}
 	} else if decision, err = c.store.Decision(ctx, run.Tenant, run.ID(), req.ApprovalID); decision != nil {
 		decision.Duplicate = true
 	}

@@ -9,20 +9,48 @@ import (
 
 // Load folds the session's journal into the state of the turn's run.
 func (t *Turn) Load(ctx context.Context) (*journal.State, error) {
-	state := journal.NewState(t.Run)
-	for entry, err := range t.sessions.Store.Journal(ctx, t.key, t.loadAfter(), t.head.Seq) {
+	if warm := t.sessions.warm.take(t.key); warm != nil && t.follows(warm) {
+		if state, err := t.foldOnto(ctx, warm); state != nil || err != nil {
+			return state, err
+		}
+	}
+	return t.fold(ctx, journal.NewState(t.Run), t.loadAfter())
+}
+
+// follows reports whether the turn can go on from a state, and needs to read less if it does.
+func (t *Turn) follows(warm *warmState) bool {
+	same, unbegun := warm.state.Run.Seq == t.Run.Seq, t.place > t.head.Place
+	return t.loadAfter() < warm.seq && warm.seq <= t.head.Seq && (same || unbegun && warm.state.End != nil)
+}
+
+// foldOnto returns nil if the state's last entry is gone, as it is once a session has been erased.
+func (t *Turn) foldOnto(ctx context.Context, warm *warmState) (*journal.State, error) {
+	if warm.seq < t.head.Seq {
+		if stored, err := t.sessions.Store.HasEntry(ctx, t.key, warm.seq); !stored {
+			return nil, err
+		}
+	}
+	state := warm.state
+	if state.Run.Seq != t.Run.Seq {
+		state = state.Next(t.Run)
+	}
+	return t.fold(ctx, state, warm.seq)
+}
+
+func (t *Turn) fold(ctx context.Context, state *journal.State, after uint64) (*journal.State, error) {
+	for entry, err := range t.sessions.Store.Journal(ctx, t.key, after, t.head.Seq) {
 		if err != nil {
 			return nil, err
 		}
+		if state.End != nil {
+			break
+		}
 		for i := range entry.Records {
-			if entry.Run == t.Run.ID() {
+			if entry.Run == t.Run.ID() && entry.Seq > t.Run.Seq { // an id is free again once its run has expired
 				state.Apply(&entry.Records[i], nil)
 			} else {
 				state.Recall(&entry.Records[i])
 			}
-		}
-		if state.End != nil {
-			break
 		}
 	}
 	return state, nil

@@ -21,6 +21,8 @@ type Sessions struct {
 	Conn    *bus.Conn
 	Store   *bus.Store
 	Metrics *telemetry.Metrics
+
+	warm warmStates
 }
 
 // A Turn is the handling of one wake-up.

@@ -89,6 +89,15 @@ func (w *Writer) Deposed(ctx context.Context) bool {
 	return err == nil && head.Seq > ours.Seq && (head.Run != ours.Run || head.Holder != ours.Holder)
 }
 
+// Close keeps the state for the session's next turn here, if one is likely and all of it is stored.
+// The state must not be used afterwards.
+func (w *Writer) Close() {
+	s := w.state
+	if w.err == nil && len(w.records) == 0 && (s.Wait != nil || s.End != nil && !s.Run.Founds()) {
+		w.turn.sessions.warm.keep(w.turn.key, s, w.turn.head.Seq)
+	}
+}
+
 // Release gives the run up for another worker to go on with.
 func (w *Writer) Release(ctx context.Context) error {
 	w.Add(journal.Record{Release: true})

@@ -79,6 +79,9 @@ func (c *Command) Run(parsed *kong.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if !outside {
+		co.WatchDisk(cmp.Or(c.Data, defaultData))
+	}
 	web, err := c.StartHTTP(stop, HTTPConfig{File: file, URL: cfg.URL, NATSOptions: cfg.NATSOptions, Ready: co.Ready, Metrics: telemetry.Scrape, Log: log})
 	if err != nil {
 		return err
