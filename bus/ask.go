@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +23,8 @@ var errNoResponders = fmt.Errorf("%w: %w", errTransient, nats.ErrNoResponders)
 // replies hands each reply to whoever asked. Unlike nats.Conn.Request, it separates sending from
 // waiting, so that one goroutine can have many requests out in a known order.
 type replies struct {
-	prefix string
+	prefix   string
+	disputes disputes
 
 	mu      sync.Mutex
 	count   uint64
@@ -32,6 +34,9 @@ type replies struct {
 func (r *replies) listen(nc *nats.Conn) error {
 	r.prefix, r.waiting = nc.NewInbox()+".", map[string]chan<- *nats.Msg{}
 	_, err := nc.Subscribe(r.prefix+"*", func(msg *nats.Msg) {
+		if strings.HasSuffix(msg.Subject, readMark) {
+			r.disputes.hear(msg)
+		}
 		if reply := r.take(msg.Subject); reply != nil {
 			reply <- msg
 		}
@@ -39,12 +44,12 @@ func (r *replies) listen(nc *nats.Conn) error {
 	return err
 }
 
-func (r *replies) expect() (subject string, reply <-chan *nats.Msg) {
+func (r *replies) expect(mark string) (subject string, reply <-chan *nats.Msg) {
 	c := make(chan *nats.Msg, 1)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.count++
-	subject = r.prefix + strconv.FormatUint(r.count, 36)
+	subject = r.prefix + strconv.FormatUint(r.count, 36) + mark
 	r.waiting[subject] = c
 	return subject, c
 }
@@ -70,7 +75,11 @@ type question struct {
 // ask sends msg without waiting. The caller must call answer.
 func (c *Conn) ask(msg nats.Msg, timeout time.Duration) *question {
 	q := &question{conn: c, link: c.currentLink(), deadline: time.Now().Add(timeout)}
-	msg.Reply, q.reply = c.replies.expect()
+	var mark string
+	if msg.Subject == leaderRead && c.replies.disputes.watched.Load() {
+		mark = readMark
+	}
+	msg.Reply, q.reply = c.replies.expect(mark)
 	q.inbox = msg.Reply
 	if q.err = c.nc.PublishMsg(&msg); errors.Is(q.err, nats.ErrReconnectBufExceeded) {
 		q.err = fmt.Errorf("%w: %w", errTransient, q.err)

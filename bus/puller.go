@@ -154,7 +154,7 @@ func (p *Puller) deliver(msg *nats.Msg) {
 		p.store.conn.acknowledge(w.ackSubject, Requeue)
 	default:
 		p.held[w.Seq] = w
-		p.handlers.Go(func() { p.dispose(w, p.handle(w)) })
+		p.handlers.Go(func() { p.serve(w) })
 		if w.Redelivered {
 			nudge(p.redelivered)
 		}
@@ -163,12 +163,20 @@ func (p *Puller) deliver(msg *nats.Msg) {
 	p.pull()
 }
 
-func (p *Puller) dispose(w *Wakeup, d Disposition) {
+// serve frees the slot at once, but ends a wake-up only if what was read for it can be relied on.
+func (p *Puller) serve(w *Wakeup) {
+	reliable := p.store.Witness()
+	d := p.handle(w)
+
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	delete(p.held, w.Seq)
-	p.store.conn.acknowledge(w.ackSubject, d)
 	p.pull()
+	p.mu.Unlock()
+
+	if d == Ack && !reliable(context.Background()) {
+		d = Later
+	}
+	p.store.conn.acknowledge(w.ackSubject, d)
 }
 
 // keepAlive sends all heartbeats in one burst, which costs a cluster far fewer syncs than a timer

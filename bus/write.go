@@ -114,13 +114,14 @@ func (s *Store) put(ctx context.Context, w *write) (uint64, error) {
 // confirm is put for a write that may have been sent once already. A write with no fence can be
 // stored twice.
 func (s *Store) confirm(ctx context.Context, w *write, sent receipt) (seq uint64, err error) {
+	doubting := s.doubtRefusals(w)
 	if sent != nil {
-		seq, err = sent(ctx)
+		seq, err = doubting(sent(ctx))
 	}
 	unsure := errors.Is(err, errTransient)
 	if sent == nil || unsure {
 		err = s.conn.persist(ctx, func() (err error) {
-			seq, err = s.send(w)(ctx)
+			seq, err = doubting(s.send(w)(ctx))
 			unsure = unsure || errors.Is(err, errTransient)
 			return err
 		})
@@ -134,7 +135,7 @@ func (s *Store) confirm(ctx context.Context, w *write, sent receipt) (seq uint64
 	// What fenced us may be our own earlier try, whose answer was lost. That counts only while it is
 	// still the last, or we would act on an intent that a successor has already closed. A message id
 	// could not tell: a cluster calls any write that reuses one a success, even a deposed writer's.
-	last, err := s.last(ctx, w.fence)
+	last, err := s.fencedBy(ctx, w)
 	if err != nil {
 		return 0, err
 	}

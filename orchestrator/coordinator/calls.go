@@ -123,5 +123,11 @@ func (c *Coordinator) findRun(ctx context.Context, call *bus.Call, runID string)
 	if err := flow.CheckRunID(runID); err != nil {
 		return nil, err
 	}
-	return c.store.Run(ctx, call.Tenant, runID)
+	for {
+		reliable := c.store.Witness()
+		run, err := c.store.Run(ctx, call.Tenant, runID)
+		if !flow.HasCode(err, flow.CodeUnknownRun) || reliable(ctx) {
+			return run, err
+		}
+	}
 }
