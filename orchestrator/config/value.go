@@ -79,15 +79,11 @@ func named(add func(name string, v value) error) func(value) error {
 	}
 }
 
-// decode reads a map with fixed keys. Those in unsupported are part of the format, but not of this
-// version, and get a message of their own.
-func (v value) decode(known keys, unsupported ...string) error {
+// decode reads a map with fixed keys.
+func (v value) decode(known keys) error {
 	return v.each(func(key string, v value) error {
 		if read, ok := known[key]; ok {
 			return read(v)
-		}
-		if slices.Contains(unsupported, key) {
-			return v.errorf("not supported by this version")
 		}
 		return v.errorf("unknown key; the keys allowed here are %s", listKeys(known))
 	})
