@@ -11,7 +11,7 @@ type Allowance struct {
 	Per    Period `json:"per"`
 }
 
-// A Period is minute, hour, day, week, month or a duration of less than a day, such as 15m.
+// A Period is minute, hour, day, week, month or a duration of up to a day, such as 15m.
 // The empty one never ends.
 type Period string
 

@@ -13,7 +13,7 @@ const (
 	linger = 2 * time.Second
 )
 
-// attend keeps the worker on the roster for as long as it has calls, or has not waited out its last.
+// attend keeps the worker on the roster for as long as it has calls.
 func (t *throttle) attend() {
 	ctx, ticks := t.owner.open, time.Tick(reviewEvery)
 	for others := roster(nil); ; {
@@ -40,68 +40,77 @@ func (t *throttle) attend() {
 	}
 }
 
-// A revision is what a worker makes of the roster.
+// A revision is what a worker makes of the tab.
 type revision struct {
 	others  roster
-	me      member
 	allowed int
+	drawn   credit
 	leaves  bool
-	changed bool
+	// moved means that the others' shares may have changed, and changed that anything has.
+	moved, changed bool
 }
 
 func (t *throttle) review(ctx context.Context, absent string) (r revision, left bool, err error) {
-	_, err = t.roster.Update(ctx, func(stored *roster) bool {
-		if r = t.revise(*stored, absent, time.Now()); r.leaves {
-			*stored = r.others
-		} else {
-			*stored = append(r.others, r.me)
-		}
+	_, err = t.tab.Update(ctx, func(stored *tab) bool {
+		r = t.revise(stored, absent, time.Now())
 		return r.changed
 	})
 	if err != nil {
 		return r, false, err
 	}
-	if r.changed {
-		t.roster.Notify()
+	if r.moved {
+		t.tab.Notify()
 	}
-	return r, t.adopt(r, time.Now()), nil
+	return r, t.adopt(r), nil
 }
 
 // revise gives up at once what the worker will no longer have. It gains nothing until that is stored.
-func (t *throttle) revise(others roster, absent string, now time.Time) revision {
+func (t *throttle) revise(stored *tab, absent string, now time.Time) revision {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	before, listed := others.strike(func(m member) bool { return m.Worker == t.owner.worker })
-	_, struck := others.strike(func(m member) bool { return m.Worker == absent || now.Sub(m.Signed) > signLife })
-
-	crowded := others.crowded(t.limits.Concurrent)
-	t.busy = t.waiting.Len()+t.underWay > 0 || !crowded && now.Sub(t.used) < linger
-	r := revision{others: others, me: member{Worker: t.owner.worker, Busy: t.busy, Served: t.served, Signed: now}}
-	if limit := t.limits.Concurrent; limit > 0 {
-		r.allowed = others.share(r.me, limit)
-		r.me.Calls = max(r.allowed, t.underWay)
-	} else if t.busy {
-		r.allowed = math.MaxInt
+	before, listed := stored.Members.strike(func(m member) bool { return m.Worker == t.owner.worker })
+	_, struck := stored.Members.strike(func(m member) bool { return m.Worker == absent || now.Sub(m.Signed) > signLife })
+	r := revision{others: stored.Members, allowed: math.MaxInt}
+	t.crowded = r.others.crowded(t.limits.Concurrent)
+	if r.leaves = t.waiting.Len()+t.underWay == 0 && (t.crowded || now.Sub(t.used) > linger); r.leaves {
+		t.allowed, r.allowed, r.moved, r.changed = 0, 0, listed || struck, listed || struck
+		return r
 	}
-	t.allowed, t.held, t.crowded = min(t.allowed, r.allowed), r.me.Calls, crowded
-	// Whoever finds the roster empty starts with full buckets, so a worker leaves only once its own are.
-	r.leaves = !t.busy && t.requests.wait(1, now)+t.tokens.wait(t.lastTokens, now) == 0
-	r.changed = struck || listed == r.leaves || !r.leaves && (before.Calls != r.me.Calls || before.Busy != r.me.Busy ||
-		crowded && !before.Served.Equal(r.me.Served) || now.Sub(before.Signed) > signEvery)
+
+	me := member{Worker: t.owner.worker, Served: t.served, Signed: now}
+	if limit := t.limits.Concurrent; limit > 0 {
+		r.allowed = r.others.share(me, limit)
+		me.Calls = max(r.allowed, t.underWay)
+	}
+	t.allowed, t.held, stored.Members = min(t.allowed, r.allowed), me.Calls, append(r.others, me)
+	if t.waiting.Len() > 0 && t.underWay < r.allowed && !now.Before(t.credit.from) {
+		r.drawn = t.draw(stored, now)
+	}
+	r.moved = struck || !listed || before.Calls != me.Calls || t.crowded && !before.Served.Equal(me.Served)
+	r.changed = r.moved || r.drawn != credit{} || now.Sub(before.Signed) > signEvery
 	return r
 }
 
-func (t *throttle) adopt(r revision, now time.Time) (left bool) {
+// draw takes what the first of the waiting calls lacks.
+func (t *throttle) draw(stored *tab, now time.Time) credit {
+	var requests, tokens credit
+	lackedRequests, lackedTokens := t.lack(t.waiting.Front().Value.(*call), now)
+	if lackedRequests > 0 {
+		requests.requests, requests.from = stored.Requests.draw(lackedRequests, t.limits.RequestsPerMinute, len(stored.Members), now)
+	}
+	if lackedTokens > 0 {
+		tokens.tokens, tokens.from = stored.Tokens.draw(lackedTokens, t.limits.TokensPerMinute, len(stored.Members), now)
+	}
+	return requests.plus(tokens)
+}
+
+func (t *throttle) adopt(r revision) (left bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.requests.share(t.limits.RequestsPerMinute, len(r.others)+1, now)
-	t.tokens.share(t.limits.TokensPerMinute, len(r.others)+1, now)
-	if !t.listed {
-		t.requests.reset(len(r.others) == 0, now)
-		t.tokens.reset(len(r.others) == 0, now)
+	t.allowed, t.credit = r.allowed, t.credit.plus(r.drawn)
+	if t.attending = !r.leaves || t.waiting.Len() > 0; r.leaves && t.attending {
+		t.reviewSoon()
 	}
-	t.allowed, t.listed = r.allowed, !r.leaves
-	t.attending = t.listed || t.waiting.Len() > 0
 	t.admit()
 	return !t.attending
 }

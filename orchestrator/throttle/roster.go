@@ -1,7 +1,7 @@
 // Package throttle keeps the whole fleet within each provider's limits.
 //
-// The workers that are calling a provider list themselves in a stored roster, and divide its limits
-// equally. The roster changes only when one comes or goes, or when they outnumber the calls allowed.
+// The workers that are calling a provider list themselves in a stored roster, and divide its concurrent
+// calls equally, or take turns if they outnumber those. They draw requests and tokens from a stored pace.
 package throttle
 
 import (
@@ -16,15 +16,20 @@ const (
 	signEvery, signLife = 5 * time.Second, 20 * time.Second
 )
 
-// A roster is the stored list of the workers that share a provider. It does no I/O.
+// A tab is all that is stored about one provider.
+type tab struct {
+	Members  roster `json:"members"`
+	Requests pace   `json:"requests"`
+	Tokens   pace   `json:"tokens"`
+}
+
+// A roster is the list of the workers that share a provider. It does no I/O.
 type roster []member
 
 type member struct {
 	Worker string `json:"worker"`
 	// Calls is how many it may have under way. No one takes more than the others leave.
 	Calls int `json:"calls"`
-	// Busy means that it wants its share of those.
-	Busy bool `json:"busy"`
 	// Served is when it last started a call, and orders those who must take turns.
 	Served time.Time `json:"served"`
 	Signed time.Time `json:"signed"`
@@ -47,21 +52,15 @@ func (r roster) crowded(limit int) bool { return 0 < limit && limit <= len(r) }
 
 // share returns how many calls are due to a member that is not on the roster, and that the others leave it.
 func (r roster) share(me member, limit int) int {
-	if !me.Busy {
-		return 0
-	}
-	busy, ahead, left := 1, 0, limit
+	ahead, left := 0, limit
 	for _, other := range r {
-		if left -= other.Calls; !other.Busy {
-			continue
-		}
 		order := strings.Compare(other.Worker, me.Worker)
 		if r.crowded(limit) {
 			order = cmp.Or(other.Served.Compare(me.Served), order)
 		}
-		if busy++; order < 0 {
+		if left -= other.Calls; order < 0 {
 			ahead++
 		}
 	}
-	return max(0, min(left, (limit+busy-1-ahead)/busy))
+	return max(0, min(left, (limit+len(r)-ahead)/(len(r)+1)))
 }

@@ -22,18 +22,18 @@ type Throttles struct {
 	close   context.CancelFunc
 	members sync.WaitGroup
 
-	mu       sync.Mutex
-	byRoster map[bus.CellName]*throttle
+	mu    sync.Mutex
+	byTab map[bus.CellName]*throttle
 }
 
 // New returns the throttles of the worker with that id.
 func New(conn *bus.Conn, store *bus.Store, worker string, log *slog.Logger) (*Throttles, error) {
-	ts := &Throttles{conn: conn, store: store, worker: worker, log: log, byRoster: map[bus.CellName]*throttle{}}
+	ts := &Throttles{conn: conn, store: store, worker: worker, log: log, byTab: map[bus.CellName]*throttle{}}
 	ts.open, ts.close = context.WithCancel(context.Background())
 	return ts, conn.WatchCells(func(name bus.CellName) {
 		ts.mu.Lock()
 		defer ts.mu.Unlock()
-		if t := ts.byRoster[name]; t != nil {
+		if t := ts.byTab[name]; t != nil {
 			t.reviewSoon()
 		}
 	})
@@ -50,11 +50,11 @@ func (ts *Throttles) Close() {
 func (ts *Throttles) Enter(provider string, limits runtimes.Limits, tokens int) (admitted <-chan struct{}, leave func(tokens int)) {
 	name := bus.LimitCell(provider)
 	ts.mu.Lock()
-	t := ts.byRoster[name]
+	t := ts.byTab[name]
 	if t == nil {
-		t = &throttle{owner: ts, roster: bus.Cell[roster]{Store: ts.store, Name: name}, changed: make(chan struct{}, 1)}
+		t = &throttle{owner: ts, tab: bus.Cell[tab]{Store: ts.store, Name: name}, changed: make(chan struct{}, 1)}
 		t.timer = time.AfterFunc(math.MaxInt64, t.tick)
-		ts.byRoster[name] = t
+		ts.byTab[name] = t
 	}
 	ts.mu.Unlock()
 	c := &call{tokens: tokens, admitted: make(chan struct{})}
@@ -64,8 +64,8 @@ func (ts *Throttles) Enter(provider string, limits runtimes.Limits, tokens int) 
 
 // A throttle admits one worker's calls to one provider, in the order in which they came.
 type throttle struct {
-	owner  *Throttles
-	roster bus.Cell[roster]
+	owner *Throttles
+	tab   bus.Cell[tab]
 	// changed is nudged when the worker's share should be reviewed.
 	changed chan struct{}
 	timer   *time.Timer
@@ -75,13 +75,11 @@ type throttle struct {
 	waiting  list.List
 	underWay int
 	// allowed is how many calls may be under way before no more start, and held how many the roster has for this worker.
-	allowed, held    int
-	requests, tokens bucket
-	// attending means that a goroutine looks after the worker's place on the roster, and listed that it has one.
-	attending, listed bool
-	busy, crowded     bool
-	served, used      time.Time
-	lastTokens        int
+	allowed, held int
+	credit        credit
+	// attending means that a goroutine looks after the worker's place on the roster.
+	attending, crowded bool
+	served, used       time.Time
 }
 
 type call struct {
@@ -95,12 +93,13 @@ func (t *throttle) enter(c *call, limits runtimes.Limits) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c.place = t.waiting.PushBack(c)
-	if !t.busy || limits != t.limits {
-		t.limits, t.allowed = limits, 0
+	if limits != t.limits {
+		t.limits, t.allowed, t.credit = limits, 0, credit{}
 		t.reviewSoon()
 	}
 	if !t.attending {
 		t.attending = true
+		t.reviewSoon()
 		t.owner.members.Go(t.attend)
 	}
 	t.admit()
@@ -113,7 +112,7 @@ func (t *throttle) leave(c *call, tokens int) {
 		t.waiting.Remove(c.place)
 	} else {
 		t.underWay--
-		t.tokens.refund(c.tokens - tokens)
+		t.credit.tokens += c.tokens - tokens
 	}
 	if t.used = time.Now(); t.crowded || t.held > t.allowed {
 		t.reviewSoon()
@@ -131,14 +130,17 @@ func (t *throttle) tick() {
 func (t *throttle) admit() {
 	for t.waiting.Len() > 0 && t.underWay < t.allowed {
 		c, now := t.waiting.Front().Value.(*call), time.Now()
-		if wait := max(t.requests.wait(1, now), t.tokens.wait(c.tokens, now)); wait > 0 {
+		if wait := t.credit.from.Sub(now); wait > 0 {
 			t.timer.Reset(wait)
 			return
 		}
-		t.requests.take(1)
-		t.tokens.take(c.tokens)
+		if requests, tokens := t.lack(c, now); requests+tokens > 0 {
+			t.reviewSoon()
+			return
+		}
+		t.credit = t.credit.plus(credit{requests: -1, tokens: -c.tokens})
 		t.waiting.Remove(c.place)
-		c.place, t.served, t.lastTokens = nil, now, c.tokens
+		c.place, t.served = nil, now
 		t.underWay++
 		if close(c.admitted); t.crowded {
 			t.reviewSoon()
