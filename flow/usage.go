@@ -122,7 +122,7 @@ type BudgetStatus struct {
 	Tokens *Balance[int]     `json:"tokens,omitempty"`
 }
 
-// A Balance is one bound of a budget. Calls under way are in neither Spent nor taken from Left.
+// A Balance is one bound of a budget. It takes no account of calls under way.
 type Balance[T int | float64] struct {
 	Limit T `json:"limit"`
 	Spent T `json:"spent"`

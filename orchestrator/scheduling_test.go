@@ -101,6 +101,19 @@ func TestAProvidersConcurrencyDoesNotMultiplyWithWorkers(t *testing.T) {
 	}
 }
 
+func TestALostWorkersShareOfAProviderComesBack(t *testing.T) {
+	f := newMeteredFleet(t, flow.Tenant{})
+	line, one := newCuttableLine(f.fleet), runtimes.Limits{Concurrent: 1}
+	f.hire(worker.Config{URL: line.url}, one)
+	held := f.submit(ask("hold"))
+	receive(f.fleet, f.model.arrived)
+	line.cut()
+	f.hire(worker.Config{}, one)
+	receive(f.fleet, f.model.arrived)
+	close(f.model.pass)
+	f.finish(held)
+}
+
 func TestAWaitForAProviderYieldsToACancelAndAHandover(t *testing.T) {
 	f := newMeteredFleet(t, flow.Tenant{})
 	onceAMinute := runtimes.Limits{RequestsPerMinute: 1}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -40,7 +41,7 @@ func (d *dispatch) admit(ctx context.Context) (_ *journal.Denial, settle func(us
 	var tenant flow.Budget
 	if d.gate.purse != nil {
 		if tenant, err = d.gate.purse.Limit(ctx); err != nil {
-			return nil, nil, err
+			return nil, nil, cmp.Or(context.Cause(ctx), err)
 		}
 	}
 	if denial, err := d.fit(tenant); denial != nil {

@@ -82,7 +82,8 @@ func (t *throttle) revise(stored *tab, absent string, now time.Time) revision {
 		r.allowed = r.others.share(me, limit)
 		me.Calls = max(r.allowed, t.underWay)
 	}
-	t.allowed, t.held, stored.Members = min(t.allowed, r.allowed), me.Calls, append(r.others, me)
+	t.allowed, t.held = min(t.allowed, r.allowed), me.Calls
+	stored.Members = append(stored.Members, me)
 	if t.waiting.Len() > 0 && t.underWay < r.allowed && !now.Before(t.credit.from) {
 		r.drawn = t.draw(stored, now)
 	}

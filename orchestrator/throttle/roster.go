@@ -11,10 +11,8 @@ import (
 	"time"
 )
 
-const (
-	// A member signs the roster every signEvery, and is struck off signLife after it last did.
-	signEvery, signLife = 5 * time.Second, 20 * time.Second
-)
+// A member signs the roster every signEvery, and is struck off signLife after it last did.
+const signEvery, signLife = 5 * time.Second, 20 * time.Second
 
 // A tab is all that is stored about one provider.
 type tab struct {
