@@ -106,6 +106,7 @@ linters:
           files: ["${config-path}/gateway/*.go", "${config-path}/gateway/**/*.go", "!$test"]
           allow:
             - github.com/flowfleet/flowfleet/gateway
+            - github.com/flowfleet/flowfleet/runtimes$
             - github.com/flowfleet/flowfleet/bus
             - github.com/flowfleet/flowfleet/flow
             - github.com/flowfleet/flowfleet/telemetry

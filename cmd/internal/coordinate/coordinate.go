@@ -37,7 +37,7 @@ type Command struct {
 type Addresses struct {
 	Listen string `env:"FLEET_LISTEN" placeholder:"ADDR" help:"Where the embedded NATS listens (default: 127.0.0.1:4222)."`
 	Data   string `env:"FLEET_DATA" placeholder:"DIR" help:"Where the embedded NATS stores (default: .fleet)."`
-	HTTP   string `name:"http" env:"FLEET_HTTP" placeholder:"ADDR" help:"Where to serve /healthz, /readyz and /metrics (default: 127.0.0.1:8420)."`
+	HTTP   string `name:"http" env:"FLEET_HTTP" placeholder:"ADDR" help:"Where to serve the gateway, the console, the probes and /metrics (default: 127.0.0.1:8420)."`
 }
 
 // Run serves until it is told to stop.
