@@ -5,6 +5,11 @@
 #   make model      llama.cpp's server with SmolLM2-135M-Instruct (1.3 GB installed)
 #   make sdks       OpenAI's and Anthropic's Go SDKs; TESTFLAGS='-bench .' compares the CPU of a call
 #   make clis       Claude Code, Codex, OpenCode and the AI SDK
+#   make tools      MCP's filesystem and everything servers; tools served from Python and Node
+#   make gateway    OpenAI's SDKs and the AI SDK, as clients of the gateway
+#   make console    Chromium, which must be on PATH
+#   make backup     backup and restore with the nats CLI
+#   make observability    Prometheus, promtool and docker-compose; needs micromamba and apt-get
 #   make install    only install, for a later run with no network
 #
 # TESTFLAGS goes to go test, as in `make model TESTFLAGS='-v -run Session'`.
