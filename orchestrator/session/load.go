@@ -2,6 +2,9 @@ package session
 
 import (
 	"context"
+	"fmt"
+
+	"github.com/sourcegraph/conc/panics"
 
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
@@ -45,15 +48,22 @@ func (t *Turn) fold(ctx context.Context, state *journal.State, after uint64) (*j
 		if state.End != nil {
 			break
 		}
-		for i := range entry.Records {
-			if entry.Run == t.Run.ID() && entry.Seq > t.Run.Seq { // an id is free again once its run has expired
-				state.Apply(&entry.Records[i], nil)
-			} else {
-				state.Recall(&entry.Records[i])
-			}
+		// The fold trusts its records to fit together. One damaged journal must not kill every worker in turn.
+		if panicked := panics.Try(func() { t.apply(state, entry) }); panicked != nil {
+			return nil, fmt.Errorf("entry %d of the journal does not fit those before it: %v", entry.Seq, panicked.Value)
 		}
 	}
 	return state, nil
+}
+
+func (t *Turn) apply(state *journal.State, entry *journal.Entry) {
+	for i := range entry.Records {
+		if entry.Run == t.Run.ID() && entry.Seq > t.Run.Seq { // an id is free again once its run has expired
+			state.Apply(&entry.Records[i], nil)
+		} else {
+			state.Recall(&entry.Records[i])
+		}
+	}
 }
 
 // loadAfter returns how much of the journal can be skipped: all before the latest compaction, except
