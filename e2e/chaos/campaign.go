@@ -87,16 +87,20 @@ func (c *Campaign) conduct(ctx context.Context, f *fleet, cl *clients, out io.Wr
 	}
 
 	// The clients give up once the fleet has ended no run for longer than any fault can explain.
-	stalled := time.AfterFunc(patience, func() { giveUp(errStalled) })
+	limit := patience
+	if c.Unfenced { // it is expected to stall
+		limit /= 4
+	}
+	stalled := time.AfterFunc(limit, func() { giveUp(errStalled) })
 	defer stalled.Stop()
 	sessions, groups := pool.New().WithMaxGoroutines(c.Clients), cl.plan.groups
 	for i, group := range groups {
 		for n.soFar() < (i+1)*c.Faults/len(groups) && sleep(playing, 10*time.Millisecond) {
-			stalled.Reset(patience)
+			stalled.Reset(limit)
 		}
 		sessions.Go(func() {
 			cl.play(playing, group)
-			stalled.Reset(patience)
+			stalled.Reset(limit)
 		})
 		if (i+1)%500 == 0 {
 			fmt.Fprintf(out, "%s: up to run %s, %d faults\n", time.Since(began).Round(time.Second), group[0].name, n.soFar())
@@ -131,7 +135,7 @@ func gather(ctx context.Context, f *fleet, cl *clients, n *nemesis) (*evidence, 
 	err := e.inquire(inquiring, cl.api)
 	e.crashed = f.crashed()
 	cl.note(func() {
-		e.accepted, e.approved, e.told, e.wronged = cl.accepted, cl.approved, maps.Clone(cl.told), cl.wronged
+		e.accepted, e.approved, e.told, e.wronged = cl.accepted, cl.approved, maps.Clone(cl.told), append(e.wronged, cl.wronged...)
 	})
 	f.world.mu.Lock()
 	defer f.world.mu.Unlock()

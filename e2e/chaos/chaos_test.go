@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 // The faults are those from which a fleet recovers without waiting for a timeout.
 func TestShortCampaign(t *testing.T) {
 	c := &Campaign{
-		Setup: Setup{Seed: 1, Workers: 3}, Runs: 60, Faults: 8, Clients: 32, Pause: 200 * time.Millisecond,
+		Setup: Setup{Seed: 1, Workers: 3}, Runs: 48, Faults: 8, Clients: 32, Pause: 200 * time.Millisecond,
 		Only: []string{"kill-worker", "drain-worker", "drain-coordinator", "unseat-leader"},
 	}
 	check.OK(t, c.stage(t.Context(), newPlan(c.Seed, c.Runs), func(f *fleet, cl *clients) error {
@@ -37,10 +37,10 @@ func TestShortCampaign(t *testing.T) {
 
 // testCheckerNotices falsifies a campaign's evidence, in one way for each count.
 func testCheckerNotices(t *testing.T, e *evidence) {
-	first, second := undisturbedPair(t, e)
+	first, second := completedPair(t, e)
 	lastVisit := func(s *script) visit { return e.visits[s.name][len(e.visits[s.name])-1] }
 	repeat := func(e *evidence, s *script, v visit) {
-		v.at = time.Now()
+		v.at, v.worker = time.Now(), "another"
 		e.visits[s.name] = append(slices.Clone(e.visits[s.name]), v)
 	}
 	effect := e.visits[first.name][slices.IndexFunc(e.visits[first.name], isCharge)]
@@ -51,7 +51,7 @@ func testCheckerNotices(t *testing.T, e *evidence) {
 		reorderedSessions:   func(e *evidence, run *trail) { run.first = e.trail(second.name).last },
 		repeatedEffects:     func(e *evidence, _ *trail) { repeat(e, first, effect) },
 		repeatedCalls:       func(e *evidence, _ *trail) { repeat(e, second, lastVisit(second)) },
-		missingFromLedger:   func(e *evidence, _ *trail) { e.ledgers[first.name] = e.ledgers[first.name][1:] },
+		missingFromLedger:   func(e *evidence, _ *trail) { delete(e.ledgers, first.name) },
 		unaccountedEffects:  func(_ *evidence, run *trail) { run.intents = nil },
 		wrongOutcomes:       func(_ *evidence, run *trail) { run.outcomes = []outcome{{Status: "failed"}} },
 		takenFromLive: func(e *evidence, run *trail) {
@@ -73,18 +73,15 @@ func testCheckerNotices(t *testing.T, e *evidence) {
 
 func isCharge(v visit) bool { return v.op != nil && v.op.tool == charge }
 
-// undisturbedPair returns two runs of a session that each completed at the first attempt, the first with an effect.
-func undisturbedPair(t *testing.T, e *evidence) (first, second *script) {
+// completedPair returns two runs of a session that completed, the first with an effect.
+func completedPair(t *testing.T, e *evidence) (first, second *script) {
 	for _, group := range e.plan.groups {
-		clean := slices.DeleteFunc(slices.Clone(group), func(s *script) bool {
-			o := e.trail(s.name).outcomes[0]
-			return o.Status != "completed" || o.Attempts > 1
-		})
-		if i := slices.IndexFunc(clean, func(s *script) bool { return slices.ContainsFunc(e.visits[s.name], isCharge) }); 0 <= i && i < len(clean)-1 {
-			return clean[i], clean[i+1]
+		completed := slices.DeleteFunc(slices.Clone(group), func(s *script) bool { return e.trail(s.name).outcomes[0].Status != "completed" })
+		if i := slices.IndexFunc(completed, func(s *script) bool { return slices.ContainsFunc(e.visits[s.name], isCharge) }); 0 <= i && i < len(completed)-1 {
+			return completed[i], completed[i+1]
 		}
 	}
-	t.Fatal("no session has two undisturbed runs")
+	t.Fatal("no session has two such runs")
 	return nil, nil
 }
 

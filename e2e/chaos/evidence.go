@@ -50,19 +50,21 @@ func (e *evidence) inquire(ctx context.Context, a *api) error {
 
 	var mu sync.Mutex
 	e.ledgers = map[string][]ledgerEntry{}
-	audits := pool.New().WithMaxGoroutines(16).WithErrors().WithFirstError()
+	audits := pool.New().WithMaxGoroutines(16)
 	for runID := range e.trails {
-		audits.Go(func() error {
+		audits.Go(func() {
 			page, err := call[struct {
 				Calls []ledgerEntry `json:"calls"`
 			}](ctx, a, "audit", request{RunID: runID})
 			mu.Lock()
 			defer mu.Unlock()
-			e.ledgers[runID] = page.Calls
-			return err
+			if e.ledgers[runID] = page.Calls; err != nil {
+				e.wronged = append(e.wronged, err)
+			}
 		})
 	}
-	return audits.Wait()
+	audits.Wait()
+	return ctx.Err()
 }
 
 func (e *evidence) readFeed(ctx context.Context, a *api) error {
