@@ -110,6 +110,7 @@ func (s *Store) Entered(ctx context.Context, session SessionKey, until uint64) (
 // FinishErasure overwrites and removes what a confirmed erasure covers. Each kind of record goes
 // before the kind by which it is found or read, so this can be repeated after a crash at any point.
 func (s *Store) FinishErasure(ctx context.Context, e *Erasure) error {
+	s.beforeRemoving(ctx)
 	runIDs, _, err := s.Entered(ctx, e.Session, e.Place)
 	if err != nil {
 		return err

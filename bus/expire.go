@@ -26,6 +26,7 @@ func (s *Store) Expire(ctx context.Context, tenant string, retention time.Durati
 	if err != nil {
 		return 0, err
 	}
+	s.beforeRemoving(ctx)
 	for after := uint64(0); ; {
 		w := &sweep{Store: s, tenant: tenant, subjects: subjects, ended: map[string]ending{}, until: after}
 		full, err := w.gather(ctx, horizon)

@@ -23,6 +23,12 @@ const (
 	codeNoSequence jetstream.ErrorCode = 10043
 )
 
+func (s *Store) beforeRemoving(ctx context.Context) {
+	if s.BeforeRemoving != nil {
+		s.BeforeRemoving(ctx)
+	}
+}
+
 // purge removes the messages on a subject up to and including until, for the price of one sync.
 func (s *Store) purge(ctx context.Context, subject string, until uint64) error {
 	if until == 0 {

@@ -29,6 +29,9 @@ const (
 // A Store is the one JetStream stream that holds every run, journal and outcome. Its methods wait
 // out an outage for as long as their context lasts.
 type Store struct {
+	// BeforeRemoving, if set before the store is used, is called before runs expire or are erased.
+	BeforeRemoving func(context.Context)
+
 	conn      *Conn
 	js        jetstream.JetStream
 	stream    jetstream.Stream

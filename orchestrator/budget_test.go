@@ -213,7 +213,7 @@ func TestRunsThatWaitForBudgetCostNothing(t *testing.T) {
 	f.hire(worker.Config{Slots: sized(1, 256)}, runtimes.Limits{})
 	f.run(ask("before there is a budget"))
 	f.reload(budgeted(callUSD))
-	wakeups := f.subscribe("_fleet.relay._fleet.resume.>")
+	wakeups := f.subscribe("_fleet.resume.>")
 	handles := f.submitMany(sized(5, 10_000), "hello")
 	f.rest(handles...)
 
@@ -227,6 +227,7 @@ func TestRunsThatWaitForBudgetCostNothing(t *testing.T) {
 	check.Equal(t, "calls, and wake-ups", []int{calls, len(wakeups)}, []int{2, 0})
 
 	f.restart(budgeted(1e6))
+	receive(f.fleet, wakeups)
 	f.finish(handles[1:]...)
 }
 
@@ -278,7 +279,9 @@ func TestUsageCountsEachCallOnce(t *testing.T) {
 	f.restart(flow.Tenant{})
 	f.model.pass <- struct{}{}
 	f.finish(held)
-	f.run(flow.Request{Input: flow.Prompt("hello"), AgentID: "unpriced"})
+	erased := f.run(flow.Request{Input: flow.Prompt("hello"), AgentID: "unpriced"})
+	_, err := f.Delete(f.ctx, flow.DeleteRequest{RunID: erased.RunID})
+	check.OK(t, err)
 
 	var rows []string
 	for _, row := range f.usage().Rows {

@@ -145,6 +145,7 @@ func (c *Coordinator) open(ctx context.Context) (err error) {
 	c.sessions = &session.Sessions{Conn: c.conn, Store: c.store, Metrics: c.metrics}
 	c.monitor = c.store.NewMonitor()
 	c.books = budget.NewBooks(c.sessions, c.monitor.Lost, c.log)
+	c.store.BeforeRemoving = c.countUsage
 	if c.announcements, err = c.conn.Announcements(); err != nil {
 		return err
 	}
