@@ -40,6 +40,7 @@ func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
 	if err := c.CheckHTTP(file); err != nil {
 		return err
 	}
+	file.Hide(c.Data)
 	cfg, err := work.Configure(file, c.Contract)
 	if err != nil {
 		return err
@@ -68,6 +69,7 @@ func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
 		if err != nil {
 			return err
 		}
+		file.Hide(c.Data)
 		cfg, err := work.Configure(file, c.Contract)
 		if err != nil {
 			return err

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -48,6 +50,32 @@ func (c *Config) builtins() ([]tools.Tool, error) {
 		return nil, err
 	}
 	return tools.BuiltinsWith(tools.ShellConfig{Policy: c.shellPolicy(), Env: env}), nil
+}
+
+// Hide keeps from the shell the paths that flags name, if they name any. It must come before [Config.Tools].
+func (c *Config) Hide(paths ...string) {
+	for _, path := range paths {
+		if path != "" {
+			c.shell.policy.Hide = append(c.shell.policy.Hide, path)
+		}
+	}
+}
+
+// CheckDataDir makes a coordinator's data directory, and refuses one that the shell of a worker on
+// the same machine could read: that worker has only this file to go by.
+func (c *Config) CheckDataDir(dir string) error {
+	policy := c.ShellPolicy()
+	if policy == nil || policy.Off {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("make the data directory: %w", err)
+	}
+	policy.Hide = slices.Concat(c.shell.policy.Hide, []string{filepath.Join(c.dir, ".fleet")})
+	if policy.Reaches(dir) {
+		return fmt.Errorf("the tool shell could read the data directory %s; move it, or list it under shell.hide in %s", dir, c.agentsAt.file)
+	}
+	return nil
 }
 
 // ShellPolicy returns what confines the model's commands, or nil if no agent may use shell.

@@ -59,3 +59,16 @@ func TestShellPolicy(t *testing.T) {
 	}
 	check.Equal(t, "private directories", policy.Private, []string{dir})
 }
+
+func TestDataThatTheShellCouldReadIsRefused(t *testing.T) {
+	granted := t.TempDir()
+	path := filepath.Join(t.TempDir(), "fleet.yaml")
+	check.OK(t, os.WriteFile(path, []byte("agents: {main: {model: 'ollama:m', tools: [shell]}}\nshell: {read: [., "+granted+"]}"), 0o600))
+	c, err := Load(path, os.LookupEnv)
+	check.OK(t, err)
+	check.OK(t, c.CheckDataDir(t.TempDir()))
+	check.OK(t, c.CheckDataDir(filepath.Join(c.dir, ".fleet")))
+	check.Contains(t, fmt.Sprint(c.CheckDataDir(granted+"/data")), "shell.hide")
+	c.Hide("", granted+"/data")
+	check.OK(t, c.CheckDataDir(granted+"/data"))
+}

@@ -42,10 +42,7 @@ func newKit(cfg Config) (k *kit, err error) {
 	if k.toolbox, err = newToolbox(cfg); err != nil {
 		return nil, err
 	}
-	if k.sandboxes, err = newSandboxes(cfg); err != nil {
-		k.toolbox.close()
-		return nil, err
-	}
+	k.sandboxes = newSandboxes(cfg)
 	k.users.Store(1)
 	return k, nil
 }

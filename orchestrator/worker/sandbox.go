@@ -19,14 +19,14 @@ type sandboxes struct {
 	sweeping       sync.WaitGroup
 }
 
-func newSandboxes(cfg Config) (*sandboxes, error) { //nolint:unparam // It is built like the rest of a kit.
+func newSandboxes(cfg Config) *sandboxes {
 	s := &sandboxes{custom: cfg.Sandbox, listed: sandbox.Local(cfg.Workspaces)}
 	s.sweeping.Go(func() {
 		if err := scratch.Sweep(); err != nil {
 			cfg.Log.Warn("the workspaces of dead workers could not be removed", "error", err)
 		}
 	})
-	return s, nil
+	return s
 }
 
 func (s *sandboxes) close() {

@@ -119,6 +119,9 @@ func (a Addresses) Embedded(file *config.Config, log *slog.Logger) (embedded.Con
 }
 
 func (a Addresses) startEmbedded(file *config.Config, log *slog.Logger) (*embedded.Server, error) {
+	if err := file.CheckDataDir(cmp.Or(a.Data, defaultData)); err != nil {
+		return nil, err
+	}
 	cfg, err := a.Embedded(file, log)
 	if err != nil {
 		return nil, err

@@ -66,7 +66,7 @@ func (c *Command) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	cfg, err := Configure(file, c.Contract)
+	cfg, err := c.configure(file)
 	if err != nil {
 		return err
 	}
@@ -106,17 +106,25 @@ func (c *Command) reload(w *worker.Worker) error {
 	if err != nil {
 		return err
 	}
-	cfg, err := Configure(file, c.Contract)
+	cfg, err := c.configure(file)
 	if err != nil {
 		return err
 	}
 	return w.Reload(cfg)
 }
 
+func (c *Command) configure(file *config.Config) (worker.Config, error) {
+	file.Hide(c.Creds, c.PasswordFile, c.TLSKey)
+	return Configure(file, c.Contract)
+}
+
 // Configure returns a worker's half of a config file, with its policy.
 func Configure(file *config.Config, flag Contract) (cfg worker.Config, err error) {
 	if cfg.Contract, err = flag.Policy(); err != nil {
 		return cfg, err
+	}
+	if flag.ModelContract != nil {
+		file.Hide(*flag.ModelContract)
 	}
 	providers, err := file.Providers()
 	if err != nil {

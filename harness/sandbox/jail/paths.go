@@ -52,6 +52,12 @@ func (p *Policy) paths(own []string) (read, write []string, err error) {
 	return read, append(write, existing(own)...), nil
 }
 
+// Reaches reports whether the grants cover a path, which must exist.
+func (p *Policy) Reaches(path string) bool {
+	read, write, _ := p.paths(nil) // With an error, no program runs.
+	return slices.ContainsFunc(existing([]string{path}), func(path string) bool { return withinAny(path, slices.Concat(read, write)) })
+}
+
 // existing returns the real paths of those that exist, each once.
 func existing(paths []string) []string {
 	var found []string
