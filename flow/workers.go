@@ -31,7 +31,8 @@ func (b Backlog) Plus(c Backlog) Backlog {
 
 // WorkerInfo is what a worker says of itself.
 type WorkerInfo struct {
-	ID      string    `json:"id"`
+	ID string `json:"id"`
+	// Host and PID are left out where the fleet has users.
 	Host    string    `json:"host"`
 	PID     int       `json:"pid"`
 	Pool    string    `json:"pool"`

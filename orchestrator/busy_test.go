@@ -52,3 +52,17 @@ func TestInterruptCancelsTheEarlierRunsAndKeepsTheirText(t *testing.T) {
 	partial := collect(t, f.Transcript(f.ctx, flow.TranscriptQuery{Session: "s"}))[1]
 	check.Equal(t, "what is kept", []any{partial.Content.String(), partial.Incomplete}, []any{"Once upon", true})
 }
+
+// Each worker goes on from the state that it last left, which the other has since outdated or which has been erased.
+func TestAWarmSessionIsNoStaleOne(t *testing.T) {
+	f := newFleet(t)
+	f.addWorker(echo, worker.Config{})
+	f.addWorker(echo, worker.Config{Pool: "gpu"})
+	say := func(text, flowID string) string {
+		return f.run(flow.Request{Input: flow.Prompt(text), Session: "s", FlowID: flowID}).FinalText
+	}
+	check.Equal(t, "the answers", []string{say("a", ""), say("b", ""), say("c", "heavy"), say("d", ""), say("e", "heavy")}, []string{"a", "a b", "a b c", "a b c d", "a b c d e"})
+	_, err := f.Delete(f.ctx, flow.DeleteRequest{Session: "s"})
+	check.OK(t, err)
+	check.Equal(t, "the answers after a delete", []string{say("x", ""), say("y", "heavy")}, []string{"x", "x y"})
+}

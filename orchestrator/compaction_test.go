@@ -18,21 +18,22 @@ import (
 	"github.com/flowfleet/flowfleet/runtimes/fake"
 )
 
-func (f *fleet) addWorkerWithWindow(tokens int, next func(*runtimes.Request) fake.Step) {
+func (f *fleet) addWorkerWithWindow(tokens int, next func(*runtimes.Request) fake.Step) *worker.Worker {
 	model := runtimes.Func(func(ctx context.Context, req *runtimes.Request, emit func(runtimes.Delta)) (*runtimes.Result, error) {
 		if len(req.Tools) == 0 {
 			return fake.New(fake.Say("The gist.")).Stream(ctx, req, emit)
 		}
 		return fake.New(next(req)).Stream(ctx, req, emit)
 	})
-	f.addWorker(nil, worker.Config{Providers: map[string]runtimes.Provider{"p": {Runtime: model, Models: map[string]runtimes.ModelFacts{"m": {ContextWindow: tokens}}}}})
+	return f.addWorker(nil, worker.Config{Providers: map[string]runtimes.Provider{"p": {Runtime: model, Models: map[string]runtimes.ModelFacts{"m": {ContextWindow: tokens}}}}})
 }
 
 func TestASessionResumesFromItsLastCompaction(t *testing.T) {
 	f := newFleet(t)
-	f.addWorkerWithWindow(8000, func(req *runtimes.Request) fake.Step {
+	count := func(req *runtimes.Request) fake.Step {
 		return fake.Say(fmt.Sprint(len(req.Messages), " ", strings.Contains(req.Messages[0].Content.String(), "The gist.")))
-	})
+	}
+	warm := f.addWorkerWithWindow(8000, count)
 	var answers []string
 	for range 5 {
 		answers = append(answers, f.run(meeting("s", strings.Repeat("word ", 1000), "")).FinalText)
@@ -44,6 +45,8 @@ func TestASessionResumesFromItsLastCompaction(t *testing.T) {
 	check.OK(t, err)
 	first, err := stream.GetMsg(f.ctx, 1, jetstream.WithGetMsgSubject("_fleet.log.>"))
 	check.OK(t, err)
+	warm.Abort()
+	f.addWorkerWithWindow(8000, count)
 	reads := f.subscribe("$JS.API.DIRECT.GET.FLEET")
 	check.Equal(t, "the next run", f.run(meeting("s", "more", "")).FinalText, "7 true")
 	for len(reads) > 0 {

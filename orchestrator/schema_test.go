@@ -28,6 +28,7 @@ var wireTypes = map[string]any{
 	"transcript.body": flow.TranscriptQuery{}, "transcript.reply": flow.TranscriptPage{}, "audit.body": flow.AuditQuery{}, "audit.reply": flow.AuditPage{},
 	"approve.body": flow.ApproveRequest{}, "approve.reply": flow.Decision{}, "files.body": flow.FilesQuery{}, "files.reply": flow.FilesPage{},
 	"delete.body": flow.DeleteRequest{}, "delete.reply": flow.Deletion{}, "blob_put.body": flow.BlobChunk{}, "blob_put.reply": flow.Blob{},
+	"usage.body": flow.UsageQuery{}, "usage.reply": flow.UsageReport{},
 	"blob_get.body": flow.BlobQuery{}, "blob_get.reply": flow.BlobPage{}, "workers.reply": flow.WorkerList{}, "agents.reply": flow.Directory{},
 }
 
@@ -124,7 +125,7 @@ func TestWhatIsOnTheWireFitsTheSchemas(t *testing.T) {
 	for _, verb := range []flow.Verb{flow.VerbEvents, flow.VerbAnswer, flow.VerbTranscript, flow.VerbAudit, flow.VerbFiles, flow.VerbCancel} {
 		call(verb, string(verb)+".body", string(verb)+".reply", `{"run_id": "r"}`)
 	}
-	for _, verb := range []flow.Verb{flow.VerbList, flow.VerbOutcomes, flow.VerbWorkers, flow.VerbAgents} {
+	for _, verb := range []flow.Verb{flow.VerbList, flow.VerbOutcomes, flow.VerbWorkers, flow.VerbAgents, flow.VerbUsage} {
 		call(verb, "", string(verb)+".reply", `{}`)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flowfleet/flowfleet/bus/client"
+	"github.com/flowfleet/flowfleet/cmd/internal/cli"
 )
 
 type workersCmd struct{}
@@ -19,13 +20,13 @@ func (*workersCmd) Run(g *globals) error {
 		if g.JSON {
 			return printJSON(list)
 		}
-		table := newTable("WORKER\tPOOL\tRUNNING\tSLOTS\tSTATE\tUP")
+		table := newTable("WORKER\tPOOL\tRUNNING\tSLOTS\tSTATE\tUP\tHOST")
 		for _, w := range list.Workers {
 			state := "ready"
 			if w.Draining {
 				state = "draining"
 			}
-			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%s\n", w.ID, w.Pool, w.Running, w.Slots, state, time.Since(w.Started).Round(time.Second))
+			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%s\t%s\n", w.ID, w.Pool, w.Running, w.Slots, state, time.Since(w.Started).Round(time.Second), cli.Printable(w.Host))
 		}
 		fmt.Fprintln(table, "\nPOOL\tQUEUED\tIN FLIGHT\tLONGEST WAIT")
 		for _, b := range list.Backlog {

@@ -130,7 +130,7 @@ func (c *Coordinator) Run(ctx context.Context) (err error) {
 	if ctx.Err() != nil {
 		return nil
 	}
-	return err
+	return cmp.Or(c.conn.Err(), err)
 }
 
 func (c *Coordinator) open(ctx context.Context) (err error) {

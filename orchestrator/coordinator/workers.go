@@ -17,7 +17,11 @@ func (c *Coordinator) workers(ctx context.Context, call *bus.Call, _ struct{}) e
 	if err != nil {
 		return err
 	}
-	call.Reply(flow.WorkerList{Workers: c.monitor.Workers(ctx), Backlog: backlog})
+	workers := c.monitor.Workers(ctx)
+	for i := 0; i < len(workers) && c.registry().Authenticated; i++ { // the caller may be any tenant
+		workers[i].Host, workers[i].PID = "", 0
+	}
+	call.Reply(flow.WorkerList{Workers: workers, Backlog: backlog})
 	return nil
 }
 

@@ -41,6 +41,8 @@ func (w *Worker) attempt(ctx context.Context, turn *session.Turn) error {
 	if err != nil {
 		return err
 	}
+	var writer *session.Writer
+	defer func() { writer.Close() }() // last, since the state may then be another turn's
 	ctx, cancel := context.WithCancelCause(telemetry.Continue(ctx, run.Trace.Parent, run.Trace.State))
 	defer cancel(nil)
 	ctx, span := w.startSpan(ctx, state)
@@ -49,7 +51,7 @@ func (w *Worker) attempt(ctx context.Context, turn *session.Turn) error {
 	var trace flow.Trace
 	trace.Parent, trace.State = telemetry.Headers(ctx)
 	live := w.sessions.Conn.Live(run, trace)
-	writer := turn.Writer(state, live)
+	writer = turn.Writer(state, live)
 	release, ok := w.held.hold(run, &heldRun{cancel: cancel, live: live, journal: writer})
 	if !ok {
 		return errHeld

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"maps"
 	"sync/atomic"
 
 	"github.com/flowfleet/flowfleet/contract"
@@ -65,7 +66,15 @@ func (w *Worker) takeKit() *kit {
 // Reload gives the runs that the worker takes up from now on the config's providers, tools, hooks,
 // contract, sandboxes and harness: all of them or, if there is an error, none.
 func (w *Worker) Reload(cfg Config) error {
-	cfg.Log = w.cfg.Log
+	// A run that was accepted with a hook may still come for it.
+	hooks := map[string]verify.Hook{}
+	w.kitMu.Lock()
+	if w.kit != nil {
+		maps.Copy(hooks, w.kit.stopHooks)
+	}
+	w.kitMu.Unlock()
+	maps.Copy(hooks, cfg.StopHooks)
+	cfg.Log, cfg.StopHooks = w.cfg.Log, hooks
 	k, err := newKit(cfg)
 	if err == nil {
 		w.swapKit(k).release()

@@ -9,10 +9,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -73,15 +71,12 @@ func New(cfg Config) (*Worker, error) {
 	return w, nil
 }
 
-var unfitForSubject = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
-// identify gives an id that is never used again, since a restarted worker holds nothing.
+// identify gives an id that is never used again, since a restarted worker holds nothing. Tenants see
+// it, so it says nothing of the host.
 func identify(cfg Config) flow.WorkerInfo {
-	host, _ := os.Hostname() // it only makes the id easier to place
-	info := flow.WorkerInfo{Host: host, PID: os.Getpid(), Pool: cfg.Pool, Slots: cfg.Slots, Started: time.Now().UTC()}
-	name := flow.Clip(unfitForSubject.ReplaceAllString(host, "-"), 32)
-	info.ID = fmt.Sprintf("%s-%d-%s", name, info.PID, strings.ToLower(rand.Text()[:6]))
-	return info
+	host, _ := os.Hostname() // it only makes the worker easier to place
+	id := "w-" + strings.ToLower(rand.Text()[:12])
+	return flow.WorkerInfo{ID: id, Host: host, PID: os.Getpid(), Pool: cfg.Pool, Slots: cfg.Slots, Started: time.Now().UTC()}
 }
 
 // Ready reports whether the worker is connected and taking runs.
