@@ -23,7 +23,7 @@ type Sightings = iter.Seq2[*Sighting, error]
 
 // RunsBefore returns up to limit of a tenant's runs with a sequence below before, newest first.
 func (s *Store) RunsBefore(ctx context.Context, tenant string, before uint64, limit int) (runs []*flow.Run, err error) {
-	for sighting, err := range s.WalkRuns(ctx, tenant, before) {
+	for sighting, err := range decodeAll(ctx, s.backward(ctx, runSubject(tenant, "*", "*"), before), s.sightRun) {
 		if err != nil {
 			return nil, err
 		}
@@ -34,11 +34,6 @@ func (s *Store) RunsBefore(ctx context.Context, tenant string, before uint64, li
 	return runs, nil
 }
 
-// WalkRuns walks a tenant's runs.
-func (s *Store) WalkRuns(ctx context.Context, tenant string, before uint64) Sightings {
-	return decodeAll(ctx, s.backward(ctx, runSubject(tenant, "*", "*"), before), s.sightRun)
-}
-
 func (s *Store) sightRun(ctx context.Context, m *message) (*Sighting, error) {
 	run, err := s.decodeRun(ctx, m)
 	if flow.HasCode(err, flow.CodeUnknownBlob) { // it is in the middle of expiring
@@ -47,45 +42,12 @@ func (s *Store) sightRun(ctx context.Context, m *message) (*Sighting, error) {
 	return &Sighting{Seq: m.seq, RunID: token(m.subject, 3), Run: run}, err
 }
 
-// WalkUnfinished walks a tenant's runs, and passes over those whose outcome it has met on the way.
-// That costs far less than asking after each.
-func (s *Store) WalkUnfinished(ctx context.Context, tenant string, before uint64) Sightings {
-	return func(yield func(*Sighting, error) bool) {
-		// Outcomes come after their runs, so theirs is the walk with a head start. It then goes only
-		// a little faster, as a long stretch of the store may hold nothing else.
-		const headStart, pace = 2048, 8
-		reached, allowance := max(before, before+headStart), headStart
-		nextDone, stop := iter.Pull2(s.backward(ctx, doneSubject(tenant, "*"), reached))
-		defer stop()
-		finished := map[string]uint64{}
-		sight := func(ctx context.Context, m *message) (*Sighting, error) {
-			for allowance += pace; reached > m.seq && allowance > 0; allowance-- {
-				done, err, more := nextDone()
-				if err != nil {
-					return nil, err
-				}
-				if reached = 0; more {
-					finished[token(done.subject, 3)], reached = done.ended(), done.seq
-				}
-			}
-			if finished[token(m.subject, 3)] > m.seq { // an id can be used again once its run is erased
-				return &Sighting{Seq: m.seq}, nil
-			}
-			return s.sightRun(ctx, m)
-		}
-		decodeAll(ctx, s.backward(ctx, runSubject(tenant, "*", "*"), before), sight)(yield)
+func (s *Store) sightOutcome(ctx context.Context, m *message) (*Sighting, error) {
+	done, err := s.decodeDone(ctx, m)
+	if done == nil {
+		return nil, err
 	}
-}
-
-// WalkOutcomes walks a tenant's outcomes.
-func (s *Store) WalkOutcomes(ctx context.Context, tenant string, before uint64) Sightings {
-	return decodeAll(ctx, s.backward(ctx, doneSubject(tenant, "*"), before), func(ctx context.Context, m *message) (*Sighting, error) {
-		done, err := s.decodeDone(ctx, m)
-		if done == nil {
-			return nil, err
-		}
-		return &Sighting{Seq: m.seq, RunID: token(m.subject, 3), Done: done}, err
-	})
+	return &Sighting{Seq: m.seq, RunID: token(m.subject, 3), Done: done}, err
 }
 
 // WalkInbox walks a session's inbox. An entry counts only if [Store.Place] gives its run that Seq.
@@ -143,13 +105,10 @@ func (s *Store) window(ctx context.Context, subject string, start, end uint64) (
 	return window, size, nil
 }
 
-func (s *Store) lastSeq(ctx context.Context) (seq uint64, err error) {
-	err = s.manage(ctx, func(ctx context.Context) error {
-		stream, err := s.js.Stream(ctx, streamName)
-		if err == nil {
-			seq = stream.CachedInfo().State.LastSeq
-		}
-		return err
-	})
-	return seq, err
+func (s *Store) lastSeq(ctx context.Context) (uint64, error) {
+	info, err := s.info(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return info.State.LastSeq, nil
 }

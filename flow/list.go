@@ -15,7 +15,7 @@ type ListQuery struct {
 	After uint64 `json:"after,omitzero"`
 	Limit int    `json:"limit,omitzero"`
 
-	// A run must match every filter that is set. With a Status that is over and no Session, the
+	// A run must match every filter that is set. With a Status that is over and no other, the
 	// order is that of completion.
 	Status  Status `json:"status,omitempty"`
 	AgentID string `json:"agent_id,omitempty"`

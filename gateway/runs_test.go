@@ -65,6 +65,9 @@ func TestListFilters(t *testing.T) {
 	for filter, want := range map[string]string{
 		"limit=5":                          "cancelled q5 q4 q3 q2 q1 running second founder",
 		"status=running":                   "running",
+		"status=queued&limit=2":            "q5 q4 q3 q2 q1",
+		"status=cancelled&flow_id=idle":    "cancelled",
+		"agent_id=other":                   "second",
 		"status=completed&limit=1":         "second founder",
 		"status=completed&agent_id=main":   "founder",
 		"limit=1&session=" + first.Session: "second founder",

@@ -30,7 +30,8 @@ func TestListOfManyRuns(t *testing.T) {
 	}{
 		{"", 50}, {"status=completed", 50}, {"agent_id=main", 50}, {"after=1000", 50},
 		{"session=oldest", 1}, {"run_id=r0", 1},
-		{"status=failed", 1}, {"status=queued", 1}, {"agent_id=rare", 1},
+		{"status=failed", 1}, // which fills the catalog
+		{"status=failed", 1}, {"status=queued", 1}, {"status=waiting", 0}, {"agent_id=rare", 1}, {"agent_id=rare&status=failed", 1},
 	} {
 		var found, replies int
 		var slowest time.Duration

@@ -13,15 +13,16 @@ import (
 
 const (
 	defaultListLimit = 50
-	// A call looks for matches for searchTime, and then replies with those that it has. Starting a
-	// walk has its cost, so on a busy store it goes on for worthwhileSteps, up to maxSearchTime.
-	searchTime, maxSearchTime = 250 * time.Millisecond, 1500 * time.Millisecond
-	worthwhileSteps           = 4096
+	// A call looks for matches for searchTime, and then replies with those that it has.
+	searchTime = time.Second
 	// A row has this much of its run's input, or more if the query names the run.
 	listedInputBytes, namedInputBytes = 160, 32 << 10
 	// founderSeq stands for the place of a session's founder, which comes before its inbox.
 	founderSeq = 1
 )
+
+// catalog is shared by a process's coordinators, so that its bound is the process's.
+var catalog bus.Catalog
 
 // A search fills one page of a list.
 type search struct {
@@ -68,16 +69,11 @@ func (s *search) latest(ctx context.Context) error {
 // sift fills the page with the matches that it finds in time.
 func (s *search) sift(ctx context.Context) error {
 	var batch []*bus.Sighting
-	start, steps, reached := time.Now(), 0, s.next
+	start, reached := time.Now(), s.next
 	for sighting, err := range s.walk(ctx) {
 		if err != nil {
 			return err
 		}
-		took := time.Since(start)
-		if s.more = steps > 0 && took > maxSearchTime || steps >= worthwhileSteps && took > searchTime; s.more {
-			break
-		}
-		steps++
 		if reached = sighting.Seq; s.promising(sighting) {
 			batch = append(batch, sighting)
 		}
@@ -86,6 +82,9 @@ func (s *search) sift(ctx context.Context) error {
 				return err
 			}
 			batch = batch[:0]
+		}
+		if s.more = reached > founderSeq && time.Since(start) > searchTime; s.more {
+			break
 		}
 	}
 	err := s.take(ctx, batch)
@@ -112,12 +111,8 @@ func (s *search) walk(ctx context.Context) bus.Sightings {
 				only(founder, before)(yield)
 			}
 		}
-	case q.Status == "":
-		return s.store.WalkRuns(ctx, s.tenant, before)
-	case q.Status.Over():
-		return s.store.WalkOutcomes(ctx, s.tenant, before)
 	default:
-		return s.store.WalkUnfinished(ctx, s.tenant, before)
+		return catalog.Search(ctx, s.store, s.tenant, q, before)
 	}
 }
 
