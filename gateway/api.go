@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/flowfleet/flowfleet/bus/client"
 	"github.com/flowfleet/flowfleet/flow"
@@ -20,11 +21,12 @@ type API struct {
 	nc         *nats.Conn
 	access     atomic.Pointer[access]
 	unanswered unanswered
+	reading    *semaphore.Weighted
 }
 
 // NewAPI returns an API that reaches the fleet on a connection that may act for every tenant.
 func NewAPI(nc *nats.Conn, access Access) *API {
-	api := &API{nc: nc}
+	api := &API{nc: nc, reading: semaphore.NewWeighted(maxReadingBytes)}
 	api.SetAccess(access)
 	return api
 }
@@ -81,7 +83,7 @@ func (api *API) endpoint(verb flow.Verb, serve func(*call) error) handler {
 			return err
 		}
 		ctx := telemetry.Continue(r.Context(), r.Header.Get("Traceparent"), r.Header.Get("Tracestate"))
-		return serve(&call{w: w, r: r, ctx: ctx, caller: caller, fleet: fleet})
+		return serve(&call{w: w, r: r, ctx: ctx, caller: caller, fleet: fleet, reading: api.reading})
 	}
 }
 

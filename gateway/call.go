@@ -2,22 +2,18 @@ package gateway
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/flowfleet/flowfleet/bus/client"
 	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
 )
 
-const (
-	// maxBodyBytes leaves room for 32 MiB of images in base64.
-	maxBodyBytes = 48 << 20
-	// A client has this long to send its body, and to take each write.
-	readTimeout, writeTimeout = 2 * time.Minute, time.Minute
-)
+// writeTimeout is how long a client has to take each write.
+const writeTimeout = time.Minute
 
 // A call is a request from a caller who may make it.
 type call struct {
@@ -26,28 +22,8 @@ type call struct {
 	ctx    context.Context
 	caller caller
 	fleet  *client.Client
-}
-
-// decode reads the body into v, and returns its bytes.
-func (c *call) decode(v any) ([]byte, error) {
-	if c.r.ContentLength > maxBodyBytes {
-		return nil, errTooLarge
-	}
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // a broken connection fails the read too
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errTooLarge
-	} else if err != nil {
-		return nil, flow.Errorf(flow.CodeInvalidRequest, "read the body: %v", err)
-	}
-	_ = control.SetReadDeadline(time.Time{})
-	if err := codec.JSON.UnmarshalStrict(body, v); errors.Is(err, codec.ErrTooManyValues) {
-		return nil, flow.Errorf(flow.CodeTooLarge, "%v", err)
-	} else if err != nil {
-		return nil, flow.Errorf(flow.CodeInvalidRequest, "%v", err)
-	}
-	return body, nil
+	// reading is shared by all calls, and counts the bytes of large bodies.
+	reading *semaphore.Weighted
 }
 
 // reply sends the result of a call to the fleet, unless that failed.

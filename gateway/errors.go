@@ -11,10 +11,7 @@ import (
 	"github.com/flowfleet/flowfleet/gateway/openai"
 )
 
-var (
-	errTooLarge = flow.Errorf(flow.CodeTooLarge, "the body has more than %d MiB", maxBodyBytes>>20)
-	errStopping = flow.Errorf(flow.CodeUnavailable, "the gateway is stopping")
-)
+var errStopping = flow.Errorf(flow.CodeUnavailable, "the gateway is stopping")
 
 type errorBody struct {
 	Error *openai.Error `json:"error"`
