@@ -102,12 +102,20 @@ func (a Addresses) StartHTTP(ctx context.Context, cfg HTTPConfig) (*HTTPServer, 
 	case settings.exposed && settings.tls == nil:
 		cfg.Log.Warn("HTTP is served beyond loopback without auth.tls, so its tokens cross the network in the clear")
 	}
-	scheme := "http"
-	if settings.tls != nil {
-		scheme = "https"
-	}
-	cfg.Log.Info("serving HTTP", "address", s.server.Addr(), "console", scheme+"://"+s.server.Addr().String())
+	cfg.Log.Info("serving HTTP", "address", s.server.Addr(), "console", s.URL())
 	return s, nil
+}
+
+// URL returns the address of the console and the gateway, or "" if they are not served.
+func (s *HTTPServer) URL() string {
+	switch {
+	case s.server == nil:
+		return ""
+	case s.tls.Load() != nil:
+		return "https://" + s.server.Addr().String()
+	default:
+		return "http://" + s.server.Addr().String()
+	}
 }
 
 // Reload checks a new config, and returns the function that puts it in force.
