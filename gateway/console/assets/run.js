@@ -43,7 +43,10 @@ export async function runPage({ id, me, signal }) {
   const showLedger = async () => {
     if (stale) {
       stale = false;
-      ({ calls } = await get(`runs/${id}/audit`, {}, signal));
+      ({ calls } = await get(`runs/${id}/audit`, {}, signal).catch((error) => {
+        stale = true; // or the last calls of a run that has ended would never be shown
+        throw error;
+      }));
       fill(ledger, calls.length ? table(ledgerColumns, calls) : h("p.body.muted", "No model has been called."));
     }
     showTiles();
