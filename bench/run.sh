@@ -2,19 +2,21 @@
 # Times a durable agent loop on Flowfleet and on its peers. Linux only: each sample runs in a network
 # namespace that has only loopback.
 #
-#   run.sh [PEER...]                     every scenario 3 times, interleaved, then the medians
-#   run.sh one PEER SCENARIO [FLAG...]   one sample of load, long, park or kill
+#   run.sh [PEER...]                     each scenario 3 times, interleaved; the medians; the ratios
+#   run.sh one PEER SCENARIO [FLAG...]   one sample of lone, load, long, park or kill
 set -euo pipefail
 cd "$(dirname "$0")"
 tools=$PWD/../.tools/bench
 arch=$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')
-export PATH=$tools/node_modules/@restatedev/restate-server-linux-$arch/bin:$PATH
+export PATH=$tools/node_modules/@restatedev/restate-server-linux-$arch/bin:$tools/postgres/bin:$PATH
 
 install() {
 	for peer; do
 		if [[ $peer = restate* && ! -d $tools/node_modules ]]; then
 			# The package's install script only reports to an analytics service.
 			npm install --ignore-scripts --no-audit --no-fund --prefix "$tools" @restatedev/restate-server@1.8.1
+		elif [[ $peer = dbos && ! -d $tools/postgres ]]; then
+			micromamba create -y -q -p "$tools/postgres" -c conda-forge postgresql=17
 		fi
 		go build -o "$tools/bin/" ./cmd/mockllm "./cmd/${peer%%-*}"
 	done >&2
@@ -31,12 +33,19 @@ one() {
 	return $status
 }
 
+scenarios() {
+	case $1 in
+	bare) echo load long park ;; # it has no worker to kill
+	dbos) echo lone park kill ;; # its throughput is about half of Restate's
+	*) echo load long park kill ;;
+	esac
+}
+
 samples() {
 	for _ in 1 2 3; do # interleaved, so that a noisy minute hits one sample of each peer
 		for peer; do
-			for scenario in load long park kill; do
-				[ "$peer/$scenario" != bare/kill ] || continue
-				sample=$(one "$peer" $scenario)
+			for scenario in $(scenarios "$peer"); do
+				sample=$(one "$peer" "$scenario")
 				echo "$scenario $sample" >&2
 				echo "$scenario $sample"
 			done
@@ -59,7 +68,7 @@ if [ "${1:-}" = one ]; then
 	install "$1"
 	one "$@"
 else
-	[ $# -gt 0 ] || set -- flowfleet restate-1p bare
+	[ $# -gt 0 ] || set -- flowfleet restate-1p dbos bare
 	install "$@"
-	samples "$@" | medians
+	samples "$@" | medians | awk -f ratios.awk
 fi

@@ -39,7 +39,7 @@ type Peer struct {
 // The flags and the state of the one scenario that a process measures.
 var (
 	Name     = flag.String("peer", filepath.Base(os.Args[0]), "peer name; also selects the variant")
-	Scenario = flag.String("scenario", "load", "load, long, park or kill")
+	Scenario = flag.String("scenario", "load", "lone, load, long, park or kill")
 	inFlight = flag.Int("inflight", 256, "concurrent runs in load and long")
 	duration = flag.Duration("duration", 6*time.Second, "stop submitting after this long, then drain")
 	isWorker = flag.Bool("worker", false, "internal: be the worker process")
@@ -62,7 +62,7 @@ func Main(p func() Peer) {
 		time.Sleep(10 * time.Minute)
 		return
 	}
-	measure, ok := map[string]func() string{"load": load, "long": long, "park": park, "kill": kill}[*Scenario]
+	measure, ok := map[string]func() string{"lone": lone, "load": load, "long": long, "park": park, "kill": kill}[*Scenario]
 	if !ok {
 		exit(errors.New("unknown scenario"))
 	}
@@ -169,19 +169,22 @@ func throughput(steps int) string {
 		float64(n)/wall, c[0]+c[1], c[0], c[1], c[2], c[3], n, s.Calls-s0.Calls-n*(steps+1), s.Conns-s0.Conns, others)
 }
 
-// load is workload W: lone-run latency, then throughput.
-func load() string {
+// lone is the latency of one run at a time.
+func lone() string {
 	Lone = true
-	ms := drive(4, 1, 2000, 4*time.Second)
+	ms := drive(4, 1, 2000, 3*time.Second)
 	Lone = false
-	return fmt.Sprintf("%s p50_ms=%.2f p99_ms=%.2f lone_runs=%d", throughput(4), ms[len(ms)/2], ms[len(ms)*99/100], len(ms))
+	return fmt.Sprintf("p50_ms=%.2f p99_ms=%.2f lone_runs=%d", ms[len(ms)/2], ms[len(ms)*99/100], len(ms))
 }
+
+// load is lone, and then throughput.
+func load() string { return lone() + " " + throughput(4) }
 
 // long is throughput at steps=50.
 func long() string { return throughput(50) }
 
 // park holds each run in its first model call until 2,000 are there (60 s at
-// most) and for 5 s more, and reports peak memory.
+// most) and for 3 s more, and reports peak memory.
 func park() string {
 	const n = 2000
 	idle := memMB(server) + memMB(worker)
@@ -197,7 +200,7 @@ func park() string {
 	for end := time.Now().Add(time.Minute); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
 		if now := Must(stats()).InFlight; now > parked {
 			if parked < n && now >= n {
-				end = time.Now().Add(5 * time.Second)
+				end = time.Now().Add(3 * time.Second)
 			}
 			parked = now
 		}
@@ -208,23 +211,30 @@ func park() string {
 }
 
 // kill sends SIGKILL to the worker during a run's second 500 ms model call and
-// starts another. Instant recovery would give 2 s and one extra call.
+// starts another. The run has resumed when the model is called again.
 func kill() string {
 	if worker == os.Getpid() {
 		exit(errors.New("this peer has no separate worker"))
 	}
 	startMock("500ms")
+	Lone = true
 	done := make(chan struct{})
 	go func() { drive(4, 1, 1, time.Second); close(done) }()
-	Retry(func() error {
-		if Must(stats()).Calls < 2 {
-			return errors.New("no second model call")
-		}
-		return nil
-	})
+	awaitCalls(2)
 	t := time.Now()
 	kill9(worker)
 	startWorker()
+	awaitCalls(3)
+	resumed := time.Since(t)
 	<-done
-	return fmt.Sprintf("kill_to_done_s=%.2f extra_calls=%d", time.Since(t).Seconds(), Must(stats()).Calls-5)
+	return fmt.Sprintf("resumed_s=%.2f kill_to_done_s=%.2f extra_calls=%d", resumed.Seconds(), time.Since(t).Seconds(), Must(stats()).Calls-5)
+}
+
+func awaitCalls(n int) {
+	Retry(func() error {
+		if Must(stats()).Calls < n {
+			return fmt.Errorf("no model call number %d", n)
+		}
+		return nil
+	})
 }
