@@ -43,13 +43,20 @@ func BenchmarkSession(b *testing.B) {
 		b.Run(fmt.Sprint(workers, "workers"), func(b *testing.B) {
 			r := newRig(b, setup{workers: workers})
 			runs, req := 0, flow.Request{Input: flow.Prompt(prose(100)), Session: "s"}
-			next := func() error { runs++; return r.do(req)() }
-			for _, earlier := range []int{0, 1000} {
+			next := func() flow.Request {
+				runs++
+				req.RunID = fmt.Sprint("r", runs)
+				return req
+			}
+			for _, earlier := range []int{1, 1000} {
 				b.Run(fmt.Sprint(earlier, "runs"), func(b *testing.B) {
 					for runs < earlier {
-						check.OK(b, next())
+						check.OK(b, r.do(next())())
 					}
-					r.lone(b, next)
+					r.time(b, "watch-last", func() error { return drain(r.Handle(req.RunID).Events(r.ctx)) })
+					r.time(b, "audit-last", func() error { return failure(r.Audit(r.ctx, req.RunID)) })
+					r.time(b, "run", func() error { return r.do(next())() })
+					r.time(b, "go-stream", func() error { return r.follow(next(), func(flow.Event) {}) })
 				})
 			}
 		})
