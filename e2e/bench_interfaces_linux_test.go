@@ -52,9 +52,13 @@ func BenchmarkInterfaces(b *testing.B) {
 // BenchmarkReads times each way to look at a finished run. The console reads by HTTP.
 func BenchmarkReads(b *testing.B) {
 	r := newRig(b, setup{agent: "tools: [note]"})
-	for _, steps := range []int{4, 1000} {
-		id := fmt.Sprint(steps, "steps")
-		check.OK(b, r.do(flow.Request{RunID: id, Input: flow.Prompt(notes(steps))})())
+	for _, run := range [][2]string{
+		{"4steps", notes(4)},
+		{"500steps", notes(500)},
+		{"12MB", use(1, 200, "note", `{"text":"# `+prose(30_000)+`"}`)},
+	} {
+		id := run[0]
+		check.OK(b, r.do(flow.Request{RunID: id, Input: flow.Prompt(run[1])})())
 		for _, read := range []struct {
 			verb, path string
 			op         func() error
