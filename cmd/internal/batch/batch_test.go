@@ -124,10 +124,11 @@ func TestAWaitingRunShowsAndKeepsItsPlace(t *testing.T) {
 
 func TestFaultsOfTheWholeBatchStopIt(t *testing.T) {
 	t.Parallel()
-	s := &stub{refusals: map[string][]flow.Code{"x": {flow.CodeUnknownTenant}}}
+	s := &stub{refusals: map[string][]flow.Code{"x": {flow.CodeUnknownTenant}, "z": {flow.CodeForbidden}}}
 	fleet, full := s.serve(t), writerFunc(func(string) error { return errors.New("the disk is full") })
 	for want, file := range map[string]io.Reader{
-		"unknown_tenant": sessionOf("x", "y"), "the disk is full": sessionOf("a", "b"), "no requests": strings.NewReader("\n"),
+		"unknown_tenant": sessionOf("x", "y"), "forbidden": sessionOf("z", "y"),
+		"the disk is full": sessionOf("a", "b"), "no requests": strings.NewReader("\n"),
 	} {
 		report := NewReport(Display{Outcomes: full, Progress: io.Discard})
 		check.Contains(t, fmt.Sprint(Run(natstest.Context(t), fleet, file, Options{Concurrency: 1}, report)), want)

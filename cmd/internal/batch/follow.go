@@ -103,7 +103,7 @@ func away(err error) bool {
 // aboutTheLine reports whether other lines may fare better than the one that met the error.
 func aboutTheLine(err error) bool {
 	refusal, refused := errors.AsType[*flow.Error](err)
-	return refused && refusal.Code != flow.CodeUnknownTenant
+	return refused && refusal.Code != flow.CodeUnknownTenant && refusal.Code != flow.CodeForbidden
 }
 
 // sleep waits for about d, so that lines which started together do not ask together.

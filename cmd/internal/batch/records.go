@@ -64,17 +64,32 @@ func isComment(text []byte) bool {
 	return text[0] == '#' || bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("```"))
 }
 
+// skipComments returns text from its first line that is neither blank nor a comment.
+func skipComments(text []byte) []byte {
+	for text = bytes.TrimLeft(text, blank); len(text) > 0 && isComment(text); text = bytes.TrimLeft(text, blank) {
+		end := bytes.IndexAny(text, "\r\n")
+		if end < 0 {
+			return nil
+		}
+		text = text[end:]
+	}
+	return text
+}
+
 // isDocument reports whether the file is one JSON array, or objects that are spread over lines. It
-// must start out as valid JSON, so that a bad first line is not taken for either.
+// must start with a line that only opens an array, or as valid JSON, so that a bad first line is not taken for either.
 func isDocument(in *bufio.Reader) bool {
 	// A pipe may be slow to bring more than its first request.
 	_, _ = in.Peek(1) // the transformer repeats an error at the next read
 	head, _ := in.Peek(in.Buffered())
-	if line, _, whole := bytes.Cut(head, []byte("\n")); whole && bytes.HasPrefix(line, []byte("{")) && jsontext.Value(line).IsValid() {
+	if line, _, whole := bytes.Cut(skipComments(head), []byte("\n")); whole && bytes.HasPrefix(line, []byte("{")) && jsontext.Value(line).IsValid() {
 		return false
 	}
 	head, end := in.Peek(probeBytes)
-	head = bytes.TrimLeft(head, blank)
+	head = skipComments(head)
+	if line, _, _ := bytes.Cut(head, []byte("\n")); string(bytes.TrimRight(line, blank)) == "[" {
+		return true
+	}
 	dec := jsontext.NewDecoder(bytes.NewReader(head), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	kind := dec.PeekKind()
 	first, err := dec.ReadValue()
@@ -84,7 +99,7 @@ func isDocument(in *bufio.Reader) bool {
 		return false
 	}
 	if kind == '[' {
-		return len(bytes.TrimLeft(head[len(first):], blank)) == 0
+		return len(skipComments(head[len(first):])) == 0
 	}
 	return bytes.ContainsAny(first, "\r\n")
 }
@@ -100,8 +115,9 @@ type splitter struct {
 
 func (s *splitter) next() (record, error) {
 	var (
-		r       = record{line: s.line}
-		nesting nesting
+		r        = record{line: s.line}
+		nesting  nesting
+		document = s.document
 	)
 	for {
 		b, err := s.in.ReadByte()
@@ -113,13 +129,16 @@ func (s *splitter) next() (record, error) {
 			s.line++
 		}
 		s.afterCR = b == '\r'
-		if nesting.depth == 0 && (lineEnd || s.document && (b == '[' || b == ',' || b == ']')) {
+		if nesting.depth == 0 && (b == '#' || b == '/' || b == '`') {
+			document = false // a comment ends with its line, whatever it holds
+		}
+		if nesting.depth == 0 && (lineEnd || document && (b == '[' || b == ',' || b == ']')) {
 			return r, nil
 		}
 		if r.tooLong = len(r.text) == maxRecordBytes; !r.tooLong {
 			r.text = append(r.text, b)
 		}
-		if s.document && nesting.closedBy(b) {
+		if document && nesting.closedBy(b) {
 			return r, nil
 		}
 	}

@@ -41,6 +41,8 @@ type Report struct {
 	shown  string
 	timer  *time.Timer
 	closed bool
+	// toldOfBudget keeps a cause that all runs share from being told for each.
+	toldOfBudget bool
 }
 
 // NewReport starts to show progress, until [Report.Close].
@@ -89,8 +91,12 @@ func (r *Report) stands(line int, now standing) {
 	defer r.mu.Unlock()
 	before := r.open[line]
 	r.open[line] = now
-	if now != before && now.needsSomeone() {
+	switch {
+	case now.waitingFor == flow.WaitApproval && now != before:
 		r.notice(line, "run %s is %s", now.runID, now)
+	case now.waitingFor == flow.WaitBudget && !r.toldOfBudget:
+		r.toldOfBudget = true
+		r.notice(line, "run %s is %s; such runs go on when the tenant's budget has room, as fleet usage shows", now.runID, now)
 	}
 }
 

@@ -35,14 +35,16 @@ func TestIDsDoNotDependOnHowTheFileIsSaved(t *testing.T) {
 	// If these change, whoever upgrades in the middle of a batch pays for it again.
 	ids := []string{"batch-66b19d74901a283ab681d40e56f80511", "batch-1d66334b985d3d4888db16584041ae17"}
 	for file, wantLines := range map[string][]int{
-		a + "\n" + b:                              {1, 2},
-		utf16:                                     {1, 2},
-		a + "\r" + b + "\r\x1a":                   {1, 2},
-		"\ufeff" + a + "\r\n\r\n \ufeff" + b:      {1, 3},
-		"```\n" + a + ",\n# " + a + "\n" + b:      {2, 4},
-		"[" + a + "," + b + "]\n":                 {1, 1},
-		"[\n  " + a + ",\n  " + b + "\n]":         {2, 3},
-		"{\r\n  \"input\": \"café\"\r\n}\r\n" + b: {1, 4},
+		a + "\n" + b:                                               {1, 2},
+		utf16:                                                      {1, 2},
+		a + "\r" + b + "\r\x1a":                                    {1, 2},
+		"\ufeff" + a + "\r\n\r\n \ufeff" + b:                       {1, 3},
+		"```\n" + a + ",\n# " + a + "\n" + b:                       {2, 4},
+		"[" + a + "," + b + "]\n":                                  {1, 1},
+		"[\n  " + a + ",\n  " + b + "\n]":                          {2, 3},
+		"{\r\n  \"input\": \"café\"\r\n}\r\n" + b:                  {1, 4},
+		"```json\n[" + a + "," + b + "]\n```":                      {2, 2},
+		"# one, {two\n{\n\"input\": \"café\"\n}\n// [three]\n" + b: {2, 6},
 		`{"session": null, "input": [{"content": "caf\u00e9", "role": "user"}]}` + "\n" +
 			`{"metadata": {"y": "2", "x": "1"}, "seed": 7, "input": "\"}],{", "run_id": ""}`: {1, 2},
 	} {
@@ -89,6 +91,20 @@ func TestABadLineSpoilsNoOther(t *testing.T) {
 			check.Equal(t, "the line after "+bad, got[1], "good")
 		}
 	}
+}
+
+func TestABadMemberOfAnArraySpoilsNoOther(t *testing.T) {
+	lines, got := parseAll(t, Options{}, strings.NewReader(`[
+  {
+    "input": "a",
+  },
+  {
+    "input": "b", "run_id": "good"
+  },
+]`))
+	check.Equal(t, "the lines", lines, []int{2, 5})
+	check.Contains(t, got[0], "malformed JSON")
+	check.Equal(t, "the member after it", got[1], "good")
 }
 
 func BenchmarkParse100000Lines(b *testing.B) {

@@ -31,11 +31,6 @@ func (s standing) String() string {
 	return cmp.Or(string(s.status), "submitted")
 }
 
-// needsSomeone reports whether the run may wait until a person acts.
-func (s standing) needsSomeone() bool {
-	return s.waitingFor == flow.WaitApproval || s.waitingFor == flow.WaitBudget
-}
-
 // A tally counts a batch's lines, and words its progress and summary.
 type tally struct {
 	started time.Time
