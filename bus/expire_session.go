@@ -132,7 +132,7 @@ func (w *sweep) hasRun(ctx context.Context, session SessionKey, runID string) (b
 }
 
 // dropStretches takes all that comes before the first message of a live session with one purge, and
-// what the sessions have after that one session at a time. Old blank entries go with the first.
+// what the sessions have after that one session at a time. What is astray goes with the first.
 func (w *sweep) dropStretches(ctx context.Context, prefix string, until uint64, sessions []*remains, of func(*remains) stretch) error {
 	lasts := map[string]uint64{}
 	for _, r := range sessions {
@@ -144,8 +144,9 @@ func (w *sweep) dropStretches(ctx context.Context, prefix string, until uint64, 
 			return err
 		}
 		if m.seq > lasts[token(m.subject, 3)] {
-			var entry journal.Entry
-			if prefix != logPrefix || codec.Unpack(m.data, &entry) != nil || !isBlank(&entry) {
+			if astray, err := w.astray(ctx, prefix, m); err != nil {
+				return err
+			} else if !astray {
 				break
 			}
 		}
@@ -160,6 +161,21 @@ func (w *sweep) dropStretches(ctx context.Context, prefix string, until uint64, 
 		}
 		return nil
 	})
+}
+
+// astray reports whether no outcome will ever lead a sweep to a message. That is so of an old blank
+// entry, and of what a refused submit has left in the inbox of a session that has no runs.
+func (w *sweep) astray(ctx context.Context, prefix string, m *message) (bool, error) {
+	if prefix == logPrefix {
+		var entry journal.Entry
+		return codec.Unpack(m.data, &entry) == nil && isBlank(&entry), nil
+	}
+	session := SessionKey{w.tenant, token(m.subject, 3)}
+	if head, err := w.Head(ctx, session); err != nil || head.Seq > 0 && !isBlank(head) {
+		return false, err
+	}
+	inUse, err := w.hasRun(ctx, session, string(m.data))
+	return !inUse, err
 }
 
 func (w *sweep) dropBlobs(ctx context.Context, sessions []*remains) error {

@@ -149,6 +149,25 @@ func TestASessionIsKeptForTheRunThatItWasMadeUpFor(t *testing.T) {
 	check.OK(t, err)
 }
 
+func TestExpiryTakesWhatARefusedSubmitLeft(t *testing.T) {
+	ctx, store, url := newStore(t)
+	h := history{t, ctx, store}
+	h.play(founding("taken"))
+	_, duplicate, err := store.Admit(ctx, newRun("taken", "never", "default")).Wait(ctx)
+	check.OK(t, err)
+	check.Equal(t, "duplicate", duplicate, true)
+	queued := h.accept(newRun("queued", "unbegun", "default"))
+	place, err := store.Place(ctx, queued)
+	check.OK(t, err)
+
+	h.expire(0)
+	h.expire(0)
+	check.Equal(t, "what is left", census(ctx, t, url), map[string]uint64{"run": 1, "inbox": 1})
+	kept, err := store.Place(ctx, queued)
+	check.OK(t, err)
+	check.Equal(t, "the place of the queued run", kept, place)
+}
+
 func TestAnErasureFencesWhoeverComesLate(t *testing.T) {
 	ctx, store, url := newStore(t)
 	h, key := history{t, ctx, store}, bus.KeyOf("t", "chat")
