@@ -14,7 +14,7 @@ import (
 func queries() []any {
 	return []any{
 		new(flow.RunRef), new(flow.AnswerQuery), new(flow.EventsQuery), new(flow.OutcomesQuery), new(flow.ListQuery),
-		new(flow.TranscriptQuery), new(flow.AuditQuery), new(flow.ApproveRequest),
+		new(flow.TranscriptQuery), new(flow.AuditQuery), new(flow.ApproveRequest), new(flow.UsageQuery),
 		new(flow.FilesQuery), new(flow.DeleteRequest), new(flow.BlobChunk), new(flow.BlobQuery), new(struct{}),
 	}
 }

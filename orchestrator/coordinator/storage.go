@@ -33,7 +33,8 @@ type storage struct {
 	// serverLimit was found at limitFound. Only the survey uses them.
 	serverLimit int64
 	limitFound  time.Time
-	disk        string
+	// freeDisk is nil unless the server's disk is this host's.
+	freeDisk func() (bytes int64, err error)
 }
 
 func (s *storage) get() *storage {
@@ -45,7 +46,15 @@ func (c *Coordinator) intake() *intake { return c.storage.get().intake }
 
 // WatchDisk names the directory of the embedded server, so that work is refused before its disk is
 // full, whoever fills it. It must be called before [Coordinator.Run].
-func (c *Coordinator) WatchDisk(dir string) { c.storage.disk = dir }
+func (c *Coordinator) WatchDisk(dir string) {
+	c.storage.freeDisk = func() (int64, error) {
+		var fs syscall.Statfs_t
+		if err := syscall.Statfs(dir, &fs); err != nil {
+			return 0, fmt.Errorf("measure the disk of %s: %w", dir, err)
+		}
+		return int64(fs.Bavail) * int64(fs.Bsize), nil //nolint:gosec,unconvert // The types differ among systems, and no disk is that large.
+	}
+}
 
 // tend looks after the store until ctx ends.
 func (c *Coordinator) tend(ctx context.Context) {
@@ -93,10 +102,12 @@ func (c *Coordinator) survey(ctx context.Context) error {
 			return nil, nil, err
 		}
 		stored, rooms, err := c.store.Rooms(ctx, c.serverLimit(ctx))
-		if err != nil || c.storage.disk == "" {
+		if err != nil || c.storage.freeDisk == nil {
 			return backlogs, rooms, err
 		}
-		disk, err := diskRoom(c.storage.disk, stored)
+		// What others have on the disk is not the fleet's to use, and no reason to refuse work while there is plenty left.
+		free, err := c.storage.freeDisk()
+		disk := bus.Room{Of: "what the disk has for it", Used: stored, Limit: max(0, stored+free-diskReserve)}
 		return backlogs, append(rooms, disk), err
 	})
 }
@@ -112,17 +123,6 @@ func (c *Coordinator) serverLimit(ctx context.Context) int64 {
 		s.limitFound = time.Now()
 	}
 	return c.storage.serverLimit
-}
-
-// diskRoom counts what the store has and what is free. What others have on the disk is not the
-// fleet's to use, and no reason to refuse work while there is plenty left.
-func diskRoom(dir string, stored int64) (bus.Room, error) {
-	var fs syscall.Statfs_t
-	if err := syscall.Statfs(dir, &fs); err != nil {
-		return bus.Room{}, fmt.Errorf("measure the disk of %s: %w", dir, err)
-	}
-	free := int64(fs.Bavail) * int64(fs.Bsize) //nolint:gosec,unconvert // The types differ among systems, and no disk is that large.
-	return bus.Room{Of: "what the disk has for it", Used: stored, Limit: max(0, stored+free-diskReserve)}, nil
 }
 
 func (c *Coordinator) expire(ctx context.Context, retention time.Duration) error {
