@@ -17,6 +17,8 @@ const (
 	shelfWidth = 1 << 14
 	// maxCards is 48 MiB of them, which is about a million runs. A shelf itself weighs shelfWeight.
 	maxCards, shelfWeight = 2 << 20, 8
+	// A fill stops after maxFillBytes of runs or of outcomes, so that large ones cannot outlast a call.
+	maxFillBytes, usualPieceBytes = 8 << 20, 512 << 10
 )
 
 // A Catalog remembers a little of each run and outcome that a search has passed, so that the next
@@ -70,7 +72,8 @@ func (c *Catalog) kept(key shelfKey) shelf {
 	return shelf{until: key.start}
 }
 
-// keep makes room by dropping the oldest shelves, which searches reach last.
+// keep makes room by dropping the oldest shelves, which searches reach last. Those that are not
+// full go last, or one that takes several fills might never be.
 func (c *Catalog) keep(key shelfKey, filled shelf) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -83,14 +86,16 @@ func (c *Catalog) keep(key shelfKey, filled shelf) {
 	c.shelves[key] = filled
 	for c.weight += len(filled.cards) + shelfWeight; c.weight > maxCards; {
 		oldest := slices.MinFunc(slices.Collect(maps.Keys(c.shelves)), func(a, b shelfKey) int {
-			return cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(a.start, b.start))
+			return cmp.Or(cmp.Compare(c.lack(a), c.lack(b)), cmp.Compare(a.created, b.created), cmp.Compare(a.start, b.start))
 		})
 		c.weight -= len(c.shelves[oldest].cards) + shelfWeight
 		delete(c.shelves, oldest)
 	}
 }
 
-// fill returns a shelf that reaches until, and reads from the store whatever it lacked.
+func (c *Catalog) lack(key shelfKey) uint64 { return key.start + shelfWidth - c.shelves[key].until }
+
+// fill returns a shelf that reaches until, or else further than it did before.
 func (c *Catalog) fill(ctx context.Context, s *Store, key shelfKey, until uint64) (shelf, error) {
 	if kept := c.kept(key); kept.until >= until {
 		return kept, nil
@@ -111,6 +116,7 @@ func (c *Catalog) fill(ctx context.Context, s *Store, key shelfKey, until uint64
 		{resumeSubject(key.tenant, "*", "*"), wakeupFacts},
 		{wakeSubject(key.tenant, "*", "*"), wakeupFacts},
 	} {
+		size := 0
 		for m, err := range s.scan(ctx, source.subject, kept.until, until) {
 			if err != nil {
 				return shelf{}, err
@@ -120,8 +126,13 @@ func (c *Catalog) fill(ctx context.Context, s *Store, key shelfKey, until uint64
 			} else if found != nil {
 				added = append(added, card{m.seq, maphash.String(cardSeed, token(m.subject, 3)), unique.Make(*found)})
 			}
+			if size += len(m.data) + m.pieces*usualPieceBytes; size > maxFillBytes {
+				until = m.seq
+				break
+			}
 		}
 	}
+	added = slices.DeleteFunc(added, func(c card) bool { return c.seq > until })
 	slices.SortFunc(added, func(a, b card) int { return cmp.Compare(a.seq, b.seq) })
 	filled := shelf{until, slices.Concat(kept.cards, added)}
 	c.keep(key, filled)

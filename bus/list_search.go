@@ -71,6 +71,12 @@ func (w *cardWalk) walk(ctx context.Context, yield func(*Sighting) bool) error {
 				return err
 			}
 		}
+		if shelf.until < until && key.start < w.before { // the catalog has come further, though the walk has not
+			if !yield(&Sighting{Seq: min(w.before, until+1)}) {
+				return nil
+			}
+			continue
+		}
 		w.partial = w.partial || shelf.until < until
 		for _, card := range slices.Backward(shelf.cards) {
 			if sighting, err := w.sight(ctx, card); err != nil || sighting != nil && !yield(sighting) {

@@ -1,6 +1,7 @@
 package bus_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -73,4 +74,13 @@ func TestASearchReadsOnlyTheRunsThatMayMatch(t *testing.T) {
 	want(flow.ListQuery{Status: flow.StatusFailed, AgentID: "main"}, "woken")
 	admit("t", "a", "main") // its namesake's outcome is not its own
 	want(flow.ListQuery{Status: flow.StatusQueued}, "a queued delivered")
+
+	large := flow.Prompt(strings.Repeat("x", 900<<10))
+	for i := range 11 { // more than one fill reads
+		run := &flow.Run{Tenant: "t", Request: flow.Request{RunID: fmt.Sprint(i), Input: large}, Flow: flow.Spec{ID: fmt.Sprint(i % 10), Pool: "p"}}
+		run.Session = "run:" + run.ID()
+		_, _, err := store.Admit(ctx, run).Wait(ctx)
+		check.OK(t, err)
+	}
+	want(flow.ListQuery{FlowID: "0"}, "10 0")
 }

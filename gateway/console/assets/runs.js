@@ -28,7 +28,7 @@ export async function runsPage({ signal, query }) {
   let shown, drawn, searching = true, paged = false;
 
   // search goes on from what has been found, until it has so many runs or has used up its replies.
-  async function search(found, goal, replies, onProgress) {
+  async function search(query, found, goal, replies, onProgress) {
     while (replies-- && found.more && found.runs.length < goal) {
       const page = await get("runs", { ...query, after: found.next, limit: pageSize }, signal);
       found = { ...page, runs: found.runs.concat(page.runs) };
@@ -46,30 +46,36 @@ export async function runsPage({ signal, query }) {
   }
   async function extend(goal) {
     searching = true;
-    await search(shown, goal, repliesPerSearch, show).catch(complain);
+    await search(query, shown, goal, repliesPerSearch, show).catch(complain);
     searching = false;
     show(shown);
   }
   const older = button("plain", "Show older runs", () => ((paged = true), extend(shown.runs.length + pageSize)));
 
   const start = { runs: [], more: true };
-  const [{ agents }] = await Promise.all([get("agents", {}, signal), search(start, pageSize, 1, show)]);
+  const [{ agents }] = await Promise.all([get("agents", {}, signal), search(query, start, pageSize, 1, show)]);
   extend(pageSize);
   poll(signal, 2000, async () => {
-    const found = searching || paged ? null : await search(start, pageSize, repliesPerSearch);
+    const found = searching || paged ? null : await search(query, start, pageSize, repliesPerSearch);
     if (found && !paged) show(found);
     return !paged;
   });
+  // Asking for this count also has the coordinator fill its catalog before anyone picks a filter.
+  const waiting = h("span.count");
+  poll(signal, 5000, async () => {
+    const { runs, more } = await search({ ...query, status: "waiting" }, start, pageSize, repliesPerSearch);
+    waiting.textContent = runs.length ? `${runs.length}${more ? "+" : ""}` : "";
+  }).catch(complain);
   return [
     h("header", h("h1", "Runs"), h("a.button.primary", { href: "#/try" }, "New run")),
-    filters(query, agents.map((agent) => agent.id)),
+    filters(query, agents.map((agent) => agent.id), waiting),
     h("section.card", list, foot),
   ];
 }
 
-function filters(query, agents) {
+function filters(query, agents, waiting) {
   const narrow = (name) => (event) => (location.hash = runsHref({ ...query, [name]: event.target.value }));
-  const tab = (status) => h("a", { href: runsHref({ ...query, status }), ariaCurrent: status === query.status ? "true" : null }, status ?? "all");
+  const tab = (status) => h("a", { href: runsHref({ ...query, status }), ariaCurrent: status === query.status ? "true" : null }, status ?? "all", status === "waiting" && waiting);
   const field = (name, label) => h("input", { type: "search", placeholder: label, ariaLabel: label, value: query[name] ?? "", onchange: narrow(name) });
   const names = [...new Set([...agents, query.agent_id])].filter(Boolean);
   return h(".filters",
