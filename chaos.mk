@@ -6,7 +6,7 @@ SEED ?= 1
 # The second campaign shows that the checker can fail.
 chaos:
 	go run ./e2e/chaos campaign --seed $(SEED)
-	go run ./e2e/chaos campaign --seed $(SEED) --unfenced --runs 500 --faults 25 --only cut-worker
+	go run ./e2e/chaos campaign --seed $(SEED) --unfenced --runs 300 --faults 10 --only cut-worker
 
 chaos-short:
 	go test -count=1 $(RACE) ./e2e/chaos

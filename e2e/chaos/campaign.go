@@ -73,15 +73,16 @@ func (c *Campaign) conduct(ctx context.Context, f *fleet, cl *clients, out io.Wr
 	}
 
 	began := time.Now()
-	playing, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
+	playing, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	calm, relent := context.WithCancel(playing)
 	defer relent()
 	var faults sync.WaitGroup
+	stuck := make([]error, len(all))
 	for i, s := range all {
 		faults.Go(func() {
-			if err := n.run(playing, calm, s, rand.New(rand.NewPCG(c.Seed, uint64(i+1)))); err != nil {
-				giveUp(err)
+			if stuck[i] = n.run(playing, calm, s, rand.New(rand.NewPCG(c.Seed, uint64(i+1)))); stuck[i] != nil {
+				relent()
 			}
 		})
 	}
@@ -91,11 +92,11 @@ func (c *Campaign) conduct(ctx context.Context, f *fleet, cl *clients, out io.Wr
 	if c.Unfenced { // it is expected to stall
 		limit /= 4
 	}
-	stalled := time.AfterFunc(limit, func() { giveUp(errStalled) })
+	stalled := time.AfterFunc(limit, giveUp)
 	defer stalled.Stop()
 	sessions, groups := pool.New().WithMaxGoroutines(c.Clients), cl.plan.groups
 	for i, group := range groups {
-		for n.soFar() < (i+1)*c.Faults/len(groups) && sleep(playing, 10*time.Millisecond) {
+		for n.soFar() < (i+1)*c.Faults/len(groups) && sleep(calm, 10*time.Millisecond) {
 			stalled.Reset(limit)
 		}
 		sessions.Go(func() {
@@ -109,8 +110,8 @@ func (c *Campaign) conduct(ctx context.Context, f *fleet, cl *clients, out io.Wr
 	relent()
 	faults.Wait()
 	sessions.Wait()
-	if err := context.Cause(playing); err != nil && !errors.Is(err, errStalled) {
-		return nil, err
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 
 	slices.Sort(cl.waits)
@@ -120,20 +121,19 @@ func (c *Campaign) conduct(ctx context.Context, f *fleet, cl *clients, out io.Wr
 			cl.waits[runs/2].Seconds(), cl.waits[runs*99/100].Seconds(), cl.waits[runs-1].Seconds())
 	}
 	printTally(out, n.injected)
-	return gather(ctx, f, cl, n)
+	return gather(ctx, f, cl, n, errors.Join(stuck...))
 }
 
-var (
-	errStalled = errors.New("the fleet has stalled")
-	errBroken  = errors.New("the fleet broke its promises")
-)
+var errBroken = errors.New("the fleet broke its promises")
 
-func gather(ctx context.Context, f *fleet, cl *clients, n *nemesis) (*evidence, error) {
-	e := &evidence{plan: cl.plan, processes: f.processes, afflictions: n.afflictions}
+func gather(ctx context.Context, f *fleet, cl *clients, n *nemesis, stuck error) (*evidence, error) {
+	e := &evidence{plan: cl.plan, processOf: f.workerIDs(), afflictions: n.afflictions}
 	inquiring, cancel := context.WithTimeout(ctx, 5*patience)
 	defer cancel()
 	err := e.inquire(inquiring, cl.api)
-	e.crashed = f.crashed()
+	if e.crashed = f.crashed(); stuck != nil {
+		e.crashed = append(e.crashed, stuck.Error())
+	}
 	cl.note(func() {
 		e.accepted, e.approved, e.told, e.wronged = cl.accepted, cl.approved, maps.Clone(cl.told), append(e.wronged, cl.wronged...)
 	})

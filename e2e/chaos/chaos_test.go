@@ -57,7 +57,7 @@ func testCheckerNotices(t *testing.T, e *evidence) {
 		takenFromLive: func(e *evidence, run *trail) {
 			call := e.ledgers[first.name][0]
 			run.takeovers = []takeover{{from: call.Worker, at: call.Started}}
-			delete(e.afflictions, e.processOf(call.Worker, call.Started))
+			delete(e.afflictions, e.processOf[call.Worker])
 		},
 	} {
 		forged, run := *e, *e.trail(first.name)

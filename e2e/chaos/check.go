@@ -22,7 +22,7 @@ const (
 	unaccountedEffects  count = "effects without intent or approval"
 	wrongOutcomes       count = "failed runs and wrong outcomes"
 	wrongAnswers        count = "wrong answers from the API"
-	crashes             count = "crashed processes"
+	crashes             count = "crashed or stuck processes"
 )
 
 var counts = []count{
@@ -124,7 +124,7 @@ const aftermath = 5 * time.Second
 
 func (t *trial) checkTakeovers() {
 	for _, taken := range t.takeovers {
-		worker := t.processOf(taken.from, taken.at)
+		worker := t.processOf[taken.from]
 		i := slices.IndexFunc(t.afflictions[worker], func(a affliction) bool { return a.from.Before(taken.at) && taken.at.Before(a.until.Add(aftermath)) })
 		if i < 0 {
 			t.violate(takenFromLive, "from %s at %s", worker, taken.at.Format(clock))
@@ -136,7 +136,7 @@ func (t *trial) checkTakeovers() {
 
 // lost reports whether the run was ever taken from a process.
 func (t *trial) lost(worker string) bool {
-	return slices.ContainsFunc(t.takeovers, func(taken takeover) bool { return t.processOf(taken.from, taken.at) == worker })
+	return slices.ContainsFunc(t.takeovers, func(taken takeover) bool { return t.processOf[taken.from] == worker })
 }
 
 // checkOverlap allows a worker to be late with the step that it last journaled, if it has lost the

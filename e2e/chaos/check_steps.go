@@ -54,7 +54,7 @@ func (t *trial) checkLedger() {
 			continue
 		}
 		i := slices.IndexFunc(ledger, func(e ledgerEntry) bool {
-			return e.Outcome != "denied" && e.Started.Before(v.at) && t.processOf(e.Worker, e.Started) == v.worker
+			return e.Outcome != "denied" && e.Started.Before(v.at) && t.processOf[e.Worker] == v.worker
 		})
 		if i < 0 {
 			t.violate(missingFromLedger, "step %d, by %s at %s", v.step, v.worker, v.at.Format(clock))

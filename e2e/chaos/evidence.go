@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +22,8 @@ type evidence struct {
 	// From the stream.
 	*store
 	// From the nemesis.
-	processes   []*process
+	// processOf gives the name of a process by the id of its worker.
+	processOf   map[string]string
 	afflictions map[string][]affliction
 	crashed     []string
 }
@@ -89,16 +88,4 @@ func (e *evidence) runID(s *script) string {
 		return id
 	}
 	return s.name
-}
-
-// processOf returns the name of the process behind a worker's id, HOST-PID-RANDOM. Pids are reused,
-// so it needs a time at which that worker had been started.
-func (e *evidence) processOf(worker string, at time.Time) (name string) {
-	parts := strings.Split(worker, "-")
-	for _, p := range e.processes {
-		if len(parts) > 2 && strconv.Itoa(p.cmd.Process.Pid) == parts[len(parts)-2] && strings.HasPrefix(p.name, "worker") && p.born.Before(at) {
-			name = p.name
-		}
-	}
-	return name
 }

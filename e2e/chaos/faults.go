@@ -96,7 +96,7 @@ func (n *nemesis) run(ctx, calm context.Context, s series, rng *rand.Rand) error
 		lasts, victims := between(rng, k.least, k.most), s.victims
 		if victims == nil {
 			leader, err := n.fleet.awaitLeader(ctx, n.api)
-			if err != nil || !sleep(calm, 2*s.pause) { // or the fleet would do little but wait for elections
+			if err != nil || !sleep(calm, 6*s.pause) { // or the fleet would do little but wait for elections
 				return err
 			}
 			victims = slices.DeleteFunc(slices.Clone(n.fleet.nodes), func(m *member) bool { return (m == leader) != (k.role == "leader") })

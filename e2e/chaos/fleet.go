@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -193,6 +194,20 @@ func (f *fleet) stop() {
 	for _, l := range f.links {
 		l.close()
 	}
+}
+
+var workerReady = regexp.MustCompile(`msg=ready worker=(\S+)`)
+
+// workerIDs reads from its log what each worker called itself. One that never said so took no run.
+func (f *fleet) workerIDs() map[string]string {
+	processOf := map[string]string{}
+	for _, p := range f.processes {
+		log, _ := os.ReadFile(filepath.Join(f.Dir, p.name+".log")) // without it, the worker's calls match no ledger
+		if match := workerReady.FindSubmatch(log); match != nil {
+			processOf[string(match[1])] = p.name
+		}
+	}
+	return processOf
 }
 
 func (f *fleet) crashed() (names []string) {

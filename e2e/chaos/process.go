@@ -18,7 +18,6 @@ type process struct {
 	// name is the member's, with the number of the life: worker2.5.
 	name   string
 	cmd    *exec.Cmd
-	born   time.Time
 	exited chan struct{}
 	// doomed is set once the campaign has told the process to end. Any other exit is a crash.
 	doomed atomic.Bool
@@ -31,7 +30,7 @@ func startProcess(dir, name string, args, env []string) (*process, error) {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }() // the program has its own copy
-	p := &process{name: name, cmd: exec.Command(args[0], args[1:]...), born: time.Now(), exited: make(chan struct{})}
+	p := &process{name: name, cmd: exec.Command(args[0], args[1:]...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, append(env, "PATH="+os.Getenv("PATH")), log, log
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
