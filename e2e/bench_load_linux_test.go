@@ -140,6 +140,21 @@ func BenchmarkStreams(b *testing.B) {
 	}
 }
 
+// BenchmarkSilence has 1,000 runs in a model call that has written nothing for 15 s, each with a
+// listener. It reports the CPU that they take in a second.
+func BenchmarkSilence(b *testing.B) {
+	const runs, silence = 1000, 15
+	r := newRig(b, setup{workerFlags: []string{"--slots", fmt.Sprint(runs)}})
+	check.OK(b, inParallel(runs, func() error { return r.listen(new(atomic.Int64)) }))
+	time.Sleep(silence * time.Second)
+	report := r.meter(b)
+	for b.Loop() {
+		time.Sleep(silence * time.Second)
+	}
+	report(b.N*silence, "s", time.Millisecond)
+	b.ReportMetric(0, "ns/op")
+}
+
 // listen starts an endless run, and returns at its first token. It goes on adding up the bytes of text.
 func (r *rig) listen(heard *atomic.Int64) error {
 	begun := make(chan error, 2)
