@@ -9,11 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/internal/check"
 )
 
@@ -103,81 +100,4 @@ func buildWithSlowSyncs(b *testing.B) (program string) {
 		b.Fatalf("build: %v\n%s", err, out)
 	}
 	return program
-}
-
-// BenchmarkStreams has many runs write 30 tokens a second, each to a listener. Past what the machine
-// can do, the model falls behind, and the tokens written and heard show how far that is. Meanwhile other runs,
-// whose model answers at once, are timed from their submit to their first token.
-func BenchmarkStreams(b *testing.B) {
-	for _, n := range []int{0, 100, 1000, 3000, 10_000} {
-		b.Run(fmt.Sprint(n, "runs"), func(b *testing.B) {
-			r := newRig(b, setup{workerFlags: []string{"--slots", fmt.Sprint(n + 1)}})
-			check.OK(b, r.do(say("hello"))())
-			idle := r.residentKiB(b)
-			var heard atomic.Int64
-			check.OK(b, inParallel(n, func() error { return r.listen(&heard) }))
-			close(r.model.flow)
-
-			report, written, before := r.meter(b), r.model.tokens.Load(), heard.Load()
-			var delays []time.Duration
-			begun := time.Now()
-			for b.Loop() {
-				for end := time.Now().Add(4 * time.Second); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
-					delays = append(delays, r.firstToken(b))
-				}
-			}
-			slices.Sort(delays)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(delays[len(delays)/2].Seconds()*1e3, "first-token-ms")
-			if n > 0 {
-				seconds, tokens := time.Since(begun).Seconds(), int(r.model.tokens.Load()-written)
-				report(tokens, "token", time.Microsecond)
-				b.ReportMetric(float64(tokens)/seconds, "written/s")
-				b.ReportMetric(float64(heard.Load()-before)/float64(len(token))/seconds, "heard/s")
-				b.ReportMetric(float64(r.residentKiB(b)-idle)/float64(n), "KiB/run")
-			}
-		})
-	}
-}
-
-// BenchmarkSilence has 1,000 runs in a model call that has written nothing for 15 s, each with a
-// listener. It reports the CPU that they take in a second.
-func BenchmarkSilence(b *testing.B) {
-	const runs, silence = 1000, 15
-	r := newRig(b, setup{workerFlags: []string{"--slots", fmt.Sprint(runs)}})
-	check.OK(b, inParallel(runs, func() error { return r.listen(new(atomic.Int64)) }))
-	time.Sleep(silence * time.Second)
-	report := r.meter(b)
-	for b.Loop() {
-		time.Sleep(silence * time.Second)
-	}
-	report(b.N*silence, "s", time.Millisecond)
-	b.ReportMetric(0, "ns/op")
-}
-
-// listen starts an endless run, and returns at its first token. It goes on adding up the bytes of text.
-func (r *rig) listen(heard *atomic.Int64) error {
-	begun := make(chan error, 2)
-	go func() {
-		begun <- r.follow(say("stream"), func(event flow.Event) {
-			if event.Type != flow.EventDelta {
-				return
-			}
-			if heard.Add(int64(len(event.Text))); *event.Offset == 0 {
-				begun <- nil
-			}
-		})
-	}()
-	return <-begun
-}
-
-// firstToken is the time from a submit until the run's listener has some text.
-func (r *rig) firstToken(b *testing.B) (delay time.Duration) {
-	submitted := time.Now()
-	check.OK(b, r.follow(say("hello"), func(event flow.Event) {
-		if delay == 0 && event.Text != "" {
-			delay = time.Since(submitted)
-		}
-	}))
-	return delay
 }

@@ -19,7 +19,8 @@ const token = " word"
 //
 //	echo                     repeats the prompt
 //	use TURNS N TOOL ARGS    calls the tool N times in each of so many turns; # in ARGS is a number never used before
-//	stream                   writes a token, and once flow is closed, 30 a second until the run is cancelled
+//	stream                   writes a token a second, and 30 a second once flow is closed, until the run is cancelled
+//	stall                    writes a token, and no more
 //
 // To anything else, and after the last tool, it says "done".
 type model struct {
@@ -38,6 +39,9 @@ func (m *model) reply(ctx context.Context, call *scripted.Call) {
 		call.Say(prompt)
 	case line == "stream":
 		m.stream(ctx, call)
+	case line == "stall":
+		call.Write(token)
+		<-ctx.Done()
 	case len(results) < turns*width:
 		calls := make([]string, width)
 		for i := range calls {
@@ -50,10 +54,13 @@ func (m *model) reply(ctx context.Context, call *scripted.Call) {
 }
 
 func (m *model) stream(ctx context.Context, call *scripted.Call) {
-	call.Write(token)
-	select {
-	case <-m.flow:
-	case <-ctx.Done():
+	for waiting := true; waiting && ctx.Err() == nil; {
+		call.Write(token)
+		select {
+		case <-m.flow:
+			waiting = false
+		case <-time.After(time.Second):
+		}
 	}
 	time.Sleep(rand.N(time.Second / 30)) // real streams are not in step
 	for tick := time.Tick(time.Second / 30); ctx.Err() == nil; <-tick {

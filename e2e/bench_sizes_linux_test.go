@@ -37,7 +37,7 @@ func BenchmarkSteps(b *testing.B) {
 }
 
 // BenchmarkSession times a run in a session that has had many before it. With several workers, the
-// one that gets a run has seldom had the last.
+// one that gets a run has seldom had the last. The runs that are timed join the session too.
 func BenchmarkSession(b *testing.B) {
 	for _, workers := range []int{1, 4} {
 		b.Run(fmt.Sprint(workers, "workers"), func(b *testing.B) {
