@@ -86,11 +86,12 @@ func (t *trial) checkOutcome() {
 	if !t.deserves(o) {
 		t.violate(wrongOutcomes, "%+v", o)
 	}
-	if t.script.parent != nil {
+	switch {
+	case t.script.parent != nil:
 		t.seen["subagent runs"]++
-	} else if o.Error.Code != "" {
+	case o.Error.Code != "":
 		t.seen["runs that ended as "+o.Error.Code]++
-	} else {
+	default:
 		t.seen["runs "+o.Status]++
 	}
 }

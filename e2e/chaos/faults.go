@@ -112,7 +112,7 @@ func (n *nemesis) inject(ctx context.Context, k kind, m *member, lasts time.Dura
 	p, from := n.fleet.current(m), time.Now()
 	if k.action == "unseat" {
 		if _, err := n.api.nc.Request("$JS.API.STREAM.LEADER.STEPDOWN."+streamName, nil, 3*time.Second); err != nil {
-			return nil //nolint:nilerr // it may not have happened, so it is not counted
+			return nil // it may not have happened, so it is not counted
 		}
 	}
 	n.count(k, p, lasts)

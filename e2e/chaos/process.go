@@ -31,7 +31,7 @@ func startProcess(dir, name string, args, env []string) (*process, error) {
 	}
 	defer func() { _ = log.Close() }() // the program has its own copy
 	p := &process{name: name, cmd: exec.Command(args[0], args[1:]...), exited: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, append(env, "PATH="+os.Getenv("PATH")), log, log
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...), log, log
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}
