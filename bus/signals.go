@@ -20,7 +20,13 @@ const (
 // Cancels reports whether a wake-up from the queue of signals is a cancel.
 func (w *Wakeup) Cancels() bool { return token(w.message.subject, 4) == cancelSignal }
 
-// Cancel stores the signal that a run is to be cancelled, and returns its sequence. The run need not exist yet.
+// Concerns reports whether a wake-up from the queue of signals is for a run, and not for an earlier one with its id.
+func (w *Wakeup) Concerns(run *flow.Run) bool { return concerns(w.message, run) }
+
+// concerns lets a subagent's signal come first, as its id is never used again.
+func concerns(signal *message, run *flow.Run) bool { return signal.seq > run.Seq || run.Parent != nil }
+
+// Cancel stores the signal that a run is to be cancelled, and returns its sequence. A subagent need not exist yet.
 func (s *Store) Cancel(ctx context.Context, tenant, runID string) (uint64, error) {
 	return s.put(ctx, &write{subject: signalSubject(tenant, runID, cancelSignal)})
 }
@@ -32,9 +38,12 @@ func (s *Store) Reject(ctx context.Context, run *flow.Run) error {
 }
 
 // Cancelled reports whether a run has been signalled to cancel, and if that was by [Store.Reject].
-func (s *Store) Cancelled(ctx context.Context, tenant, runID string) (cancelled, rejected bool, err error) {
-	m, err := s.last(ctx, signalSubject(tenant, runID, cancelSignal))
-	return m != nil, m != nil && string(m.data) == string(flow.CodeSessionConflict), err
+func (s *Store) Cancelled(ctx context.Context, run *flow.Run) (cancelled, rejected bool, err error) {
+	m, err := s.last(ctx, signalSubject(run.Tenant, run.ID(), cancelSignal))
+	if m == nil || !concerns(m, run) {
+		return false, false, err
+	}
+	return true, string(m.data) == string(flow.CodeSessionConflict), err
 }
 
 // Decide stores a decision on an approval with a valid id, unless there is one. It returns the one that stands.

@@ -68,7 +68,7 @@ func (c *Coordinator) waiting(ctx context.Context, run *flow.Run) (flow.RunStatu
 // undecided returns the approvals that can still be decided, of a run and of its subagents.
 func (c *Coordinator) undecided(ctx context.Context, state *journal.State) (open []flow.Approval, err error) {
 	run := state.Run
-	if cancelled, _, err := c.store.Cancelled(ctx, run.Tenant, run.ID()); err != nil || cancelled {
+	if cancelled, _, err := c.store.Cancelled(ctx, run); err != nil || cancelled {
 		return nil, err
 	}
 	for _, approval := range state.Undecided() {

@@ -46,6 +46,8 @@ func (c *Coordinator) heed(ctx context.Context, signal *bus.Wakeup) (bus.Disposi
 		return bus.Ack, nil
 	case err != nil:
 		return bus.Leave, err
+	case !signal.Concerns(run):
+		return bus.Ack, nil
 	case signal.Cancels():
 		verdict, err := c.enforceCancel(ctx, run, signal.Seq, signal.Redelivered)
 		if verdict == session.Done {

@@ -29,7 +29,7 @@ func (t *Turn) cancelQueued(ctx context.Context) (*journal.State, error) {
 		}
 	}
 	end := journal.Ending(flow.ReasonCancelled)
-	_, rejected, err := t.sessions.Store.Cancelled(ctx, t.Run.Tenant, t.Run.ID())
+	_, rejected, err := t.sessions.Store.Cancelled(ctx, t.Run)
 	if rejected {
 		end = journal.Failure(flow.Errorf(flow.CodeSessionConflict, "the session was busy with an earlier run, and on_busy is reject"))
 	}
@@ -40,8 +40,12 @@ func (t *Turn) cancelQueued(ctx context.Context) (*journal.State, error) {
 
 // signalCancel stores a run's cancel, unless it has one. The queue of signals sees to the rest.
 func (s *Sessions) signalCancel(ctx context.Context, tenant, runID string) error {
-	cancelled, _, err := s.Store.Cancelled(ctx, tenant, runID)
-	if err == nil && !cancelled {
+	var cancelled bool
+	run, err := s.Store.Run(ctx, tenant, runID)
+	if err == nil {
+		cancelled, _, err = s.Store.Cancelled(ctx, run)
+	}
+	if err == nil && !cancelled || flow.HasCode(err, flow.CodeUnknownRun) {
 		_, err = s.Store.Cancel(ctx, tenant, runID)
 	}
 	return err

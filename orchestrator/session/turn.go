@@ -116,7 +116,7 @@ func (t *Turn) decide(ctx context.Context) (Verdict, error) {
 // claimable decides about a run that no one holds, and before which no other is open.
 func (t *Turn) claimable(ctx context.Context, open bool) (_ Verdict, err error) {
 	// The signal is read after the head that a claim will be fenced on; see cancelQueued.
-	if t.Cancelled, _, err = t.sessions.Store.Cancelled(ctx, t.Run.Tenant, t.Run.ID()); err != nil {
+	if t.Cancelled, _, err = t.sessions.Store.Cancelled(ctx, t.Run); err != nil {
 		return 0, err
 	}
 	switch {
