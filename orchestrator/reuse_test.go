@@ -33,3 +33,28 @@ func TestACancelIsNotForALaterRunWithTheSameID(t *testing.T) {
 	f.addWorker(echo, worker.Config{})
 	check.Equal(t, "status", f.run(inSession("chat", "id", "a")).Status, flow.StatusCompleted)
 }
+
+func TestAnExpiredRunDoesNotKeepItsSessionBusy(t *testing.T) {
+	f := newStoredFleet(t, flow.Storage{}, nil)
+	f.addWorker(echo, worker.Config{})
+	// Each session is kept by a run that waits for a worker of another pool, while its last run expires.
+	var waiting []flow.Request
+	for _, onBusy := range []flow.OnBusy{flow.BusyReject, flow.BusyInterrupt} {
+		name := string(onBusy)
+		f.run(inSession(name, name, "a"))
+		req := inSession(name, "after-"+name, "b")
+		req.FlowID, req.OnBusy = "heavy", onBusy
+		f.submit(req)
+		waiting = append(waiting, req)
+	}
+	_, err := f.store.Expire(f.ctx, "default", 0)
+	check.OK(t, err)
+
+	f.addWorker(echo, worker.Config{Pool: "gpu"})
+	for _, req := range waiting {
+		check.Equal(t, "the answer with on_busy "+req.Session, f.run(req).FinalText, "a b")
+	}
+	info, err := f.stream.Info(f.ctx, jetstream.WithSubjectFilter("_fleet.signal.>"))
+	check.OK(t, err)
+	check.Equal(t, "cancels, which could hit whoever has such an id now", len(info.State.Subjects), 0)
+}

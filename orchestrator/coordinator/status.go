@@ -45,7 +45,7 @@ func (c *Coordinator) status(ctx context.Context, run *flow.Run) (flow.Status, *
 		return done.Outcome.Status, done, nil
 	case head.Run == run.ID() && head.Wait != nil:
 		return flow.StatusWaiting, nil, nil
-	case head.Run == run.ID() && !released:
+	case head.Run == run.ID() && run.Seq <= head.Place && !released: // or else it is an expired run that had the id
 		return flow.StatusRunning, nil, nil
 	}
 	return flow.StatusQueued, nil, nil

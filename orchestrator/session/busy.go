@@ -61,7 +61,7 @@ func (t *Turn) ahead(ctx context.Context) iter.Seq2[string, error] {
 			}
 			return err == nil && place != position || yield(runID, err)
 		}
-		if t.head.Run != "" && !yield(t.head.Run, nil) {
+		if stored, err := t.headIsStored(ctx); (stored || err != nil) && !yield(t.head.Run, err) {
 			return
 		}
 		if founder, ok := flow.Founder(t.Run.Session); ok && t.head.Place == 0 && !counts(founder, 0) {
@@ -78,4 +78,17 @@ func (t *Turn) ahead(ctx context.Context) iter.Seq2[string, error] {
 			after = position
 		}
 	}
+}
+
+// headIsStored reports whether the session's latest run to have begun is still stored. Once it has
+// expired, its id names no run or another.
+func (t *Turn) headIsStored(ctx context.Context) (bool, error) {
+	if t.head.Run == "" {
+		return false, nil
+	}
+	run, err := t.sessions.Store.Run(ctx, t.Run.Tenant, t.head.Run)
+	if flow.HasCode(err, flow.CodeUnknownRun) {
+		return false, nil
+	}
+	return err == nil && run.Session == t.Run.Session && run.Seq <= t.head.Place, err
 }
