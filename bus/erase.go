@@ -185,16 +185,7 @@ func (s *Store) eraseRequest(ctx context.Context, tenant, runID string, until ui
 	if err != nil {
 		return err
 	}
-	var refs []string
-	for part := range run.Request.Input.Parts() {
-		refs = append(refs, flow.RefOf(part.Bytes()))
-	}
-	for _, file := range run.Request.Files {
-		if ref := UploadOf(file.Ref); ref != "" {
-			refs = append(refs, ref)
-		}
-	}
-	for _, ref := range refs {
+	for _, ref := range run.Uploads {
 		if err := s.Uploads(tenant).shred(ctx, ref, until); err != nil {
 			return err
 		}

@@ -28,6 +28,8 @@ type Run struct {
 	ParentSession string `json:"parent_session,omitempty"`
 	// Blocked is why a guardrail blocked the input, which has been dropped.
 	Blocked string `json:"blocked,omitempty"`
+	// Uploads are the refs that the request named. They are erased with the run.
+	Uploads []string `json:"uploads,omitempty"`
 	// Capped means that the tenant has a MaxConcurrent, so all the run's wake-ups take the one queue that enforces it.
 	Capped bool `json:"capped,omitempty"`
 

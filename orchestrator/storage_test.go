@@ -251,7 +251,10 @@ func TestANearlyFullStoreFinishesWhatItAccepted(t *testing.T) {
 }
 
 func TestDeleteLeavesNothingOfASession(t *testing.T) {
-	f := newStoredFleet(t, flow.Storage{}, withHelper)
+	f := newStoredFleet(t, flow.Storage{}, func(agent *flow.AgentDef) {
+		withHelper(agent)
+		agent.Guardrails = []flow.Guardrail{{Pattern: "s.cret-upload"}} // so that only the upload itself has it
+	})
 	f.addWorker(delegating, worker.Config{})
 	f.run(inSession("other", "kept", "bystander"))
 	f.run(inSession("chat", "one", "delegate secret-task"))

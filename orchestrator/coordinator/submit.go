@@ -127,6 +127,7 @@ func (c *Coordinator) takeRoom(ctx context.Context, s *submission) error {
 
 func (c *Coordinator) send(ctx context.Context, s *submission, run *flow.Run) {
 	run.Accepted, run.Trace, run.Msgpack = time.Now(), s.call.Trace, s.call.Encoding == codec.Msgpack
+	run.Uploads = s.uploads
 	s.announced, s.stopListening = c.announcements.Await(run.Tenant, run.ID())
 	s.admission = c.store.Admit(ctx, run)
 }

@@ -34,7 +34,7 @@ func (c *Coordinator) blobGet(ctx context.Context, call *bus.Call, q flow.BlobQu
 	return err
 }
 
-// uploadsOf returns the refs in a request, and the bytes that they stand for.
+// uploadsOf returns the distinct refs in a request, and the bytes that all their uses come to.
 func uploadsOf(req *flow.Request, limits flow.Storage) (refs []string, bytes int64, err error) {
 	for part := range req.Input.Parts() {
 		if part.Type == runtimes.PartBlob {
@@ -58,7 +58,8 @@ func uploadsOf(req *flow.Request, limits flow.Storage) (refs []string, bytes int
 			return nil, 0, flow.Errorf(flow.CodeTooLarge, "the request's blobs have more than limits.upload_bytes, %d", limits.UploadBytes)
 		}
 	}
-	return refs, bytes, nil
+	slices.Sort(refs)
+	return slices.Compact(refs), bytes, nil
 }
 
 // admitLarge is admit for a request that names uploads. It refuses what it can before it reads them.
@@ -98,8 +99,7 @@ func (c *Coordinator) admitLarge(ctx context.Context, s *submission) error {
 
 // release frees the quota of the uploads that have become a run's. If that fails, their expiry does it.
 func (c *Coordinator) release(ctx context.Context, s *submission) {
-	slices.Sort(s.uploads)
-	for _, ref := range slices.Compact(s.uploads) {
+	for _, ref := range s.uploads {
 		if c.store.Uploads(s.call.Tenant).Release(ctx, ref) != nil {
 			return
 		}
