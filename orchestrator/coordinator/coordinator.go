@@ -47,6 +47,7 @@ type Config struct {
 type Coordinator struct {
 	cfg     Config
 	latest  atomic.Pointer[flow.Registry]
+	intake  *intake
 	storage storage
 	tracer  telemetry.Tracer
 	metrics *telemetry.Metrics
@@ -78,6 +79,7 @@ func New(cfg Config) (*Coordinator, error) {
 	}
 	c := &Coordinator{
 		cfg: cfg, metrics: metrics, tracer: telemetry.NewTracer(cfg.TracerProvider),
+		intake: newIntake(), storage: newStorage(),
 		log: cmp.Or(cfg.Log, slog.Default()), started: make(chan struct{}),
 	}
 	c.latest.Store(withTenant(cfg.Registry))

@@ -39,7 +39,7 @@ func (c *Coordinator) delete(ctx context.Context, call *bus.Call, req flow.Delet
 		}
 	}
 	select {
-	case c.storage.get().erasures <- struct{}{}:
+	case c.storage.erasures <- struct{}{}:
 	default:
 	}
 	for pause, deadline := 5*time.Millisecond, time.Now().Add(erasureWait); ; pause = min(2*pause, 100*time.Millisecond) {

@@ -24,8 +24,6 @@ const (
 
 // storage is what a coordinator keeps in order to look after the store.
 type storage struct {
-	setUp  sync.Once
-	intake *intake
 	// large has a place for each request that is being put together from its uploads.
 	large chan struct{}
 	// erasures is nudged when one has begun.
@@ -37,12 +35,9 @@ type storage struct {
 	freeDisk func() (bytes int64, err error)
 }
 
-func (s *storage) get() *storage {
-	s.setUp.Do(func() { s.intake, s.large, s.erasures = newIntake(), make(chan struct{}, 4), make(chan struct{}, 1) })
-	return s
+func newStorage() storage {
+	return storage{large: make(chan struct{}, 4), erasures: make(chan struct{}, 1)}
 }
-
-func (c *Coordinator) intake() *intake { return c.storage.get().intake }
 
 // WatchDisk names the directory of the embedded server, so that work is refused before its disk is
 // full, whoever fills it. It must be called before [Coordinator.Run].
@@ -77,7 +72,7 @@ func (c *Coordinator) tend(ctx context.Context) {
 		})
 	}
 	repeat("measure the store", surveyEvery, nil, c.survey)
-	repeat("finish an erasure", choresEvery, c.storage.get().erasures, c.finishErasures)
+	repeat("finish an erasure", choresEvery, c.storage.erasures, c.finishErasures)
 	repeat("expire uploads", choresEvery, nil, func(ctx context.Context) error {
 		return c.store.ExpireUploads(ctx, c.registry().Storage.UploadLife())
 	})
@@ -96,7 +91,7 @@ func (c *Coordinator) tend(ctx context.Context) {
 func (c *Coordinator) survey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*surveyEvery)
 	defer cancel()
-	return c.intake().survey(func() (map[string]bus.Backlog, []bus.Room, error) {
+	return c.intake.survey(func() (map[string]bus.Backlog, []bus.Room, error) {
 		backlogs, err := c.store.Backlogs(ctx)
 		if err != nil {
 			return nil, nil, err
@@ -134,7 +129,7 @@ func (c *Coordinator) expire(ctx context.Context, retention time.Duration) error
 	pacer.Go(func() { c.paceUntil(finished, retention) })
 
 	sweeps := pool.New().WithMaxGoroutines(tenantsAtOnce).WithErrors()
-	for _, tenant := range c.intake().knownTenants() {
+	for _, tenant := range c.intake.knownTenants() {
 		sweeps.Go(func() error {
 			expired, err := c.store.Expire(ctx, tenant, retention)
 			if err == nil && expired > 0 {
@@ -150,12 +145,12 @@ func (c *Coordinator) expire(ctx context.Context, retention time.Duration) error
 // is losing ground, and the store would grow without end.
 func (c *Coordinator) paceUntil(finished <-chan struct{}, retention time.Duration) {
 	const patience, shortest, longest = 10 * time.Second, 10 * time.Millisecond, 80 * time.Millisecond
-	defer c.intake().pace.Store(0)
+	defer c.intake.pace.Store(0)
 	for pace := shortest; ; pace = min(2*pace, longest) {
 		select {
 		case <-time.After(max(retention, patience)):
 			c.log.Warn("runs expire more slowly than they come, so submits are slowed until that has caught up", "pause", pace)
-			c.intake().pace.Store(int64(pace))
+			c.intake.pace.Store(int64(pace))
 		case <-finished:
 			return
 		}

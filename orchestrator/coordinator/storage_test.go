@@ -22,14 +22,14 @@ func openCoordinator(t *testing.T) *Coordinator {
 	t.Helper()
 	c, err := New(Config{Log: slog.New(slog.DiscardHandler)})
 	check.OK(t, err)
-	c.intake().open()
+	c.intake.open()
 	return c
 }
 
 // timedEntry returns how long a submit waits to be let in or refused.
 func timedEntry(ctx context.Context, c *Coordinator) (time.Duration, error) {
 	began := time.Now()
-	err := c.intake().enter(ctx)
+	err := c.intake.enter(ctx)
 	return time.Since(began), err
 }
 
@@ -56,14 +56,14 @@ func TestAStalledStoreMakesOnlyOneSubmitWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := openCoordinator(t)
 		for range maxInFlight {
-			check.OK(t, c.intake().enter(t.Context()))
+			check.OK(t, c.intake.enter(t.Context()))
 		}
 		for _, want := range []time.Duration{stallAfter, 0} {
 			waited, err := timedEntry(t.Context(), c)
 			check.Equal(t, "the wait and the refusal", []any{waited, flow.HasCode(err, flow.CodeQueueFull)}, []any{want, true})
 		}
-		c.intake().leave()
-		check.OK(t, c.intake().enter(t.Context()))
+		c.intake.leave()
+		check.OK(t, c.intake.enter(t.Context()))
 	})
 }
 

@@ -39,7 +39,7 @@ type submission struct {
 // in which they came, and leaves the waiting to a goroutine. So too the reading of any uploads,
 // which must not hold up other requests.
 func (c *Coordinator) submit(ctx context.Context, call *bus.Call, reply func(context.Context, *submission) error) {
-	if err := c.intake().enter(ctx); err != nil {
+	if err := c.intake.enter(ctx); err != nil {
 		call.Refuse(c.refusal(ctx, err))
 		return
 	}
@@ -66,7 +66,7 @@ func (c *Coordinator) submit(ctx context.Context, call *bus.Call, reply func(con
 			c.refuseUnasked(storing, call, err)
 		}
 		cancel()
-		c.intake().leave()
+		c.intake.leave()
 		if err != nil {
 			span.End(string(flow.AsError(err, flow.CodeUnavailable).Code))
 			return err
@@ -118,7 +118,7 @@ func (c *Coordinator) resolve(s *submission) (*flow.Run, error) {
 }
 
 func (c *Coordinator) takeRoom(ctx context.Context, s *submission) error {
-	stored, err := c.intake().takeRun(ctx, c.store, s.call.Tenant, int64(s.call.Size())+s.uploaded, s.limits.QueueDepth)
+	stored, err := c.intake.takeRun(ctx, c.store, s.call.Tenant, int64(s.call.Size())+s.uploaded, s.limits.QueueDepth)
 	if err == nil {
 		s.stored = stored
 	}

@@ -14,7 +14,7 @@ import (
 func (c *Coordinator) blobPut(ctx context.Context, call *bus.Call, chunk flow.BlobChunk) error {
 	// An upload that will not fit is refused before its first chunk.
 	size, _ := flow.RefSize(chunk.Ref)
-	stored, err := c.intake().takeBytes(int64(len(chunk.Data)), int64(max(size-max(chunk.Offset, 0), len(chunk.Data))))
+	stored, err := c.intake.takeBytes(int64(len(chunk.Data)), int64(max(size-max(chunk.Offset, 0), len(chunk.Data))))
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (c *Coordinator) admitLarge(ctx context.Context, s *submission) error {
 		return err
 	}
 	select {
-	case c.storage.get().large <- struct{}{}:
+	case c.storage.large <- struct{}{}:
 		defer func() { <-c.storage.large }()
 	case <-ctx.Done():
 		return flow.Errorf(flow.CodeQueueFull, "too many requests with uploads are being read")

@@ -39,7 +39,7 @@ func (c *Coordinator) look(ctx context.Context) *telemetry.StoreState {
 		c.log.Warn("the metrics lack the backlog", "error", err)
 		return nil
 	}
-	state := &telemetry.StoreState{Fullness: c.intake().fullness()}
+	state := &telemetry.StoreState{Fullness: c.intake.fullness()}
 	for _, b := range backlogs {
 		state.Backlogs = append(state.Backlogs, telemetry.Backlog{
 			Pool: b.Pool, Tenant: b.Tenant, Queued: b.Queued, InFlight: b.InFlight, Demand: b.Demand, Oldest: time.Duration(b.OldestMS) * time.Millisecond,
