@@ -74,6 +74,16 @@ func (in Input) Parts() iter.Seq[*runtimes.Part] {
 	}
 }
 
+// HasBlob reports whether a part names an upload.
+func (in Input) HasBlob() bool {
+	for part := range in.Parts() {
+		if part.Type == runtimes.PartBlob {
+			return true
+		}
+	}
+	return false
+}
+
 // Clone returns an input whose parts can be replaced without changing this one's.
 func (in Input) Clone() Input {
 	in = slices.Clone(in)

@@ -15,6 +15,8 @@ import (
 // A Request (the FlowRequest) asks for one run of an agent. Only Input is required.
 type Request struct {
 	Input Input `json:"input"`
+	// InputRef names an upload that holds the input as JSON. Input is then empty.
+	InputRef string `json:"input_ref,omitempty"`
 	// RunID is an idempotency key: sending it again returns the first run. One is made up if absent.
 	RunID string `json:"run_id,omitempty"`
 

@@ -144,6 +144,33 @@ func TestUploadsBecomeARunsOwn(t *testing.T) {
 	f.refuses("the id with another file", req, flow.CodeRunIDConflict)
 }
 
+func TestALongConversationIsOneUpload(t *testing.T) {
+	f := newStoredFleet(t, flow.Storage{}, nil)
+	req := flow.Request{RunID: "long"}
+	for i := range 2000 { // too small to be replaced by their refs, and more than a tenant may have uploads
+		req.Input = append(req.Input, flow.Prompt(strconv.Itoa(i)+strings.Repeat("\x01", 120))...)
+		req.Input[i].Content = append(req.Input[i].Content, runtimes.Text(strings.Repeat("x", 120))...)
+	}
+	f.submit(req)
+	run, err := f.store.Run(f.ctx, "default", "long")
+	check.OK(t, err)
+	check.Equal(t, "the input", run.Request.Input, req.Input)
+	check.Equal(t, "a repeat is a duplicate", f.submit(req).Duplicate, true)
+
+	_, err = f.Delete(f.ctx, flow.DeleteRequest{RunID: "long", Force: true})
+	check.OK(t, err)
+	f.refused("the upload of a deleted run", f.GetBlob(f.ctx, run.InputRef, &bytes.Buffer{}), flow.CodeUnknownBlob)
+
+	small := flow.Request{RunID: "small", InputRef: f.upload(`"hello"`)}
+	f.submit(small)
+	check.OK(t, f.store.ExpireUploads(f.ctx, 0))
+	check.Equal(t, "a repeat after its upload has expired is a duplicate", f.submit(small).Duplicate, true)
+	f.refuses("both", flow.Request{Input: flow.Prompt("a"), InputRef: small.InputRef}, flow.CodeInvalidRequest)
+	f.refuses("no JSON", flow.Request{InputRef: f.upload("hello")}, flow.CodeInvalidRequest)
+	nested := `[{"role":"user","content":[{"type":"blob","ref":"` + f.upload("a") + `"}]}]`
+	f.refuses("an upload in an upload", flow.Request{InputRef: f.upload(nested)}, flow.CodeInvalidRequest)
+}
+
 func TestBadUploadsAreRefused(t *testing.T) {
 	f := newStoredFleet(t, flow.Storage{InputBytes: 10, UploadBytes: 20}, nil)
 	theirs, err := f.client(client.Options{Tenant: "acme"}).PutBlob(f.ctx, strings.NewReader("theirs"))

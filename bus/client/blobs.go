@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
@@ -68,6 +69,9 @@ func (c *Client) byReference(ctx context.Context, req *flow.Request) error {
 		smallest = 128
 	)
 	room := int(c.nc.MaxPayload()) - headerRoom
+	if err := c.inputByReference(ctx, req, room); err != nil {
+		return err
+	}
 	if inlineBytes(req)*worstEscape < room/2 {
 		return nil
 	}
@@ -94,6 +98,35 @@ func (c *Client) byReference(ctx context.Context, req *flow.Request) error {
 		excess -= b.size
 	}
 	return nil
+}
+
+// inputByReference uploads a long conversation in one piece. Part by part, it would take hundreds of uploads.
+func (c *Client) inputByReference(ctx context.Context, req *flow.Request, room int) error {
+	const (
+		worthAnUpload = 64 << 10
+		framing       = 32
+	)
+	scattered := 0
+	for _, message := range req.Input {
+		for _, part := range message.Content {
+			if size := len(part.Text) + len(part.Data); size < worthAnUpload {
+				scattered += framing + size
+			}
+		}
+		for _, call := range message.ToolCalls {
+			scattered += framing + len(call.Args)
+		}
+	}
+	if scattered < room/2 || req.Input.HasBlob() {
+		return nil
+	}
+	data, err := codec.JSON.Marshal(req.Input)
+	if err != nil {
+		return err
+	}
+	req.Input = nil
+	req.InputRef, err = c.upload(ctx, data)
+	return err
 }
 
 func inlineBytes(req *flow.Request) (n int) {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/flowfleet/flowfleet/bus"
+	"github.com/flowfleet/flowfleet/bus/codec"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/runtimes"
 )
@@ -36,6 +37,12 @@ func (c *Coordinator) blobGet(ctx context.Context, call *bus.Call, q flow.BlobQu
 
 // uploadsOf returns the distinct refs in a request, and the bytes that all their uses come to.
 func uploadsOf(req *flow.Request, limits flow.Storage) (refs []string, bytes int64, err error) {
+	if req.InputRef != "" {
+		if len(req.Input) > 0 {
+			return nil, 0, flow.Errorf(flow.CodeInvalidRequest, "input must be an empty list if there is an input_ref")
+		}
+		refs = append(refs, req.InputRef)
+	}
 	for part := range req.Input.Parts() {
 		if part.Type == runtimes.PartBlob {
 			refs = append(refs, part.Ref)
@@ -80,7 +87,13 @@ func (c *Coordinator) admitLarge(ctx context.Context, s *submission) error {
 	case <-ctx.Done():
 		return flow.Errorf(flow.CodeQueueFull, "too many requests with uploads are being read")
 	}
-	if err := inline(ctx, c.store.Uploads(s.call.Tenant), s.request.Input, earlier); err != nil {
+	uploads, inputRef := c.store.Uploads(s.call.Tenant), s.request.InputRef
+	if s.request.InputRef = ""; inputRef != "" {
+		s.request.Input, err = readInput(ctx, uploads, inputRef, earlier)
+	} else {
+		err = inline(ctx, uploads, s.request.Input, earlier)
+	}
+	if err != nil {
 		return err
 	}
 	if earlier != nil {
@@ -104,6 +117,24 @@ func (c *Coordinator) release(ctx context.Context, s *submission) {
 			return
 		}
 	}
+}
+
+// readInput returns the input that an upload holds. earlier is as for [inline].
+func readInput(ctx context.Context, uploads bus.Uploads, ref string, earlier *flow.Run) (input flow.Input, err error) {
+	data, err := uploads.Get(ctx, ref)
+	if flow.HasCode(err, flow.CodeUnknownBlob) && earlier != nil && slices.Contains(earlier.Uploads, ref) {
+		return earlier.Request.Input, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := codec.JSON.UnmarshalStrict(data, &input); err != nil {
+		return nil, flow.Errorf(flow.CodeInvalidRequest, "input_ref: %v", err)
+	}
+	if input.HasBlob() {
+		return nil, flow.Errorf(flow.CodeInvalidRequest, "input_ref: an uploaded input cannot name other uploads")
+	}
+	return input, nil
 }
 
 // inline replaces the blobs in an input with their text or image. earlier, if not nil, is the run that
