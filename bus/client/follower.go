@@ -46,8 +46,11 @@ func (f *follower) follow(ctx context.Context) error {
 				continue
 			}
 		}
-		if err := f.catchUp(ctx); err != nil && !passing(err) {
-			return err
+		if err := f.catchUp(ctx); err != nil {
+			if !passing(err) {
+				return err
+			}
+			live.recheckSoon()
 		}
 	}
 	return nil

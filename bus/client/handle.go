@@ -42,8 +42,11 @@ func (h *FlowHandle) Wait(ctx context.Context) (*flow.Outcome, error) {
 		if err == nil && outcome.Status.Over() {
 			return outcome, nil
 		}
-		if err != nil && !passing(err) {
-			return nil, err
+		if err != nil {
+			if !passing(err) {
+				return nil, err
+			}
+			live.recheckSoon()
 		}
 		msg, err := live.next(ctx)
 		if err != nil {
