@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -169,6 +170,28 @@ func TestALongConversationIsOneUpload(t *testing.T) {
 	f.refuses("no JSON", flow.Request{InputRef: f.upload("hello")}, flow.CodeInvalidRequest)
 	nested := `[{"role":"user","content":[{"type":"blob","ref":"` + f.upload("a") + `"}]}]`
 	f.refuses("an upload in an upload", flow.Request{InputRef: f.upload(nested)}, flow.CodeInvalidRequest)
+}
+
+func TestAnErasedSessionHasNoNextPage(t *testing.T) {
+	f := newStoredFleet(t, flow.Storage{}, nil)
+	text := strings.Repeat("x", 600<<10)
+	f.submit(flow.Request{Input: slices.Concat(flow.Prompt(text), flow.Prompt(text), flow.Prompt(text)), RunID: "r", Session: "s"})
+	f.addWorker(fake.New(fake.Say("ok")), worker.Config{})
+	_, err := f.Handle("r").Wait(f.ctx)
+	check.OK(t, err)
+	sizes := func(between func()) (sizes []int) {
+		for message, err := range f.Transcript(f.ctx, flow.TranscriptQuery{Session: "s"}) {
+			check.OK(t, err)
+			sizes = append(sizes, len(message.Content.String()))
+			between()
+		}
+		return sizes
+	}
+	check.Equal(t, "the messages", sizes(func() {}), []int{len(text), len(text), len(text), len("ok")})
+	check.Equal(t, "those read while it is erased", sizes(func() {
+		_, err := f.Delete(f.ctx, flow.DeleteRequest{Session: "s"})
+		check.OK(t, err)
+	}), []int{len(text)})
 }
 
 func TestBadUploadsAreRefused(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
+	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/orchestrator/budget"
 	"github.com/flowfleet/flowfleet/orchestrator/session"
 	"github.com/flowfleet/flowfleet/telemetry"
@@ -55,6 +56,9 @@ type Coordinator struct {
 	calls   calls
 	started chan struct{}
 	serving atomic.Bool
+
+	eventReadings      shelf[*journal.State, flow.Event]
+	transcriptReadings shelf[transcription, flow.TranscriptMessage]
 
 	// These are set by Run, before started is closed.
 	conn          *bus.Conn

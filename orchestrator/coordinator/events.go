@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/flowfleet/flowfleet/bus"
@@ -22,22 +23,29 @@ func (c *Coordinator) events(ctx context.Context, call *bus.Call, q flow.EventsQ
 	}
 
 	page := bus.NewPage[flow.Event](call)
-	add := func(events ...flow.Event) bool {
-		for _, event := range events {
-			if event.Seq > q.After && !page.Full {
-				page.Add(event)
-			}
-		}
-		return !page.Full
-	}
-	state, err := c.fold(ctx, run, done, add)
-	if err != nil {
-		return err
-	}
+	at, until := bookmark{bus.KeyOf(run.Tenant, run.Session), run.Seq, q.After}, uint64(bus.Latest)
 	if done != nil {
-		add(done.Event())
-	} else if text, ok := c.textSoFar(ctx, state); ok && !page.Full {
-		page.Add(text)
+		until = done.Seq
+	}
+	r := c.eventReadings.take(ctx, c.store, at, &reading[*journal.State, flow.Event]{state: journal.NewState(run), seq: run.Seq})
+	err = r.fill(ctx, page, c.store, at.session, until, func(entry *journal.Entry) {
+		r.rest = slices.DeleteFunc(apply(r.state, entry), func(event flow.Event) bool { return event.Seq <= q.After })
+		r.over = r.state.End != nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case page.Full:
+		at.after = page.Items[len(page.Items)-1].Seq
+		c.eventReadings.keep(at, r)
+	case done != nil:
+		if last := done.Event(); last.Seq > q.After {
+			page.Add(last)
+		}
+	default:
+		if text, ok := c.textSoFar(ctx, r.state); ok {
+			page.Add(text)
+		}
 	}
 	call.Trace = run.Trace
 	call.Reply(flow.EventsPage{Events: page.Items, More: page.Full})
@@ -46,26 +54,24 @@ func (c *Coordinator) events(ctx context.Context, call *bus.Call, q flow.EventsQ
 
 // state folds a run's own records, which give all but its session's earlier conversation.
 func (c *Coordinator) state(ctx context.Context, run *flow.Run) (*journal.State, error) {
-	return c.fold(ctx, run, nil, func(...flow.Event) bool { return true })
-}
-
-// fold applies a run's records, for as long as each record's events are taken.
-func (c *Coordinator) fold(ctx context.Context, run *flow.Run, done *journal.Done, take func(...flow.Event) bool) (*journal.State, error) {
-	state, until := journal.NewState(run), uint64(bus.Latest)
-	if done != nil {
-		until = done.Seq
-	}
-	for entry, err := range c.store.Journal(ctx, bus.KeyOf(run.Tenant, run.Session), run.Seq, until) {
+	state := journal.NewState(run)
+	for entry, err := range c.store.Journal(ctx, bus.KeyOf(run.Tenant, run.Session), run.Seq, bus.Latest) {
 		if err != nil {
 			return nil, err
 		}
-		for i := 0; i < len(entry.Records) && entry.Run == run.ID(); i++ {
-			if !take(state.Apply(&entry.Records[i], nil)...) || state.End != nil {
-				return state, nil
-			}
+		if apply(state, entry); state.End != nil {
+			break
 		}
 	}
 	return state, nil
+}
+
+// apply folds in an entry if it is the run's own, and returns its events.
+func apply(state *journal.State, entry *journal.Entry) (events []flow.Event) {
+	for i := 0; i < len(entry.Records) && entry.Run == state.Run.ID() && state.End == nil; i++ {
+		events = state.Apply(&entry.Records[i], events)
+	}
+	return events
 }
 
 // textSoFar asks the run's worker for the reply in progress, which is nowhere else.

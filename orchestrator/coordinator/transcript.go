@@ -8,6 +8,12 @@ import (
 	"github.com/flowfleet/flowfleet/flow/journal"
 )
 
+// A transcription is a session's messages so far, of which there have been seen.
+type transcription struct {
+	journal.Transcriber
+	seen int
+}
+
 func (c *Coordinator) transcript(ctx context.Context, call *bus.Call, q flow.TranscriptQuery) error {
 	if (q.RunID == "") == (q.Session == "") {
 		return flow.Errorf(flow.CodeInvalidRequest, "give either run_id or session")
@@ -24,24 +30,28 @@ func (c *Coordinator) transcript(ctx context.Context, call *bus.Call, q flow.Tra
 		q.Session = run.Session
 	}
 
-	page, seen := bus.NewPage[flow.TranscriptMessage](call), 0
-	var transcriber journal.Transcriber
-	for entry, err := range c.store.Journal(ctx, bus.KeyOf(call.Tenant, q.Session), 0, bus.Latest) {
-		if err != nil {
-			return err
-		}
-		if page.Full || entry.Place > lastPlace {
-			break
+	page := bus.NewPage[flow.TranscriptMessage](call)
+	at := bookmark{bus.KeyOf(call.Tenant, q.Session), lastPlace, max(q.After, 0)}
+	r := c.transcriptReadings.take(ctx, c.store, at, &reading[transcription, flow.TranscriptMessage]{})
+	err := r.fill(ctx, page, c.store, at.session, bus.Latest, func(entry *journal.Entry) {
+		if r.over = entry.Place > lastPlace; r.over {
+			return
 		}
 		for _, record := range entry.Records {
 			incomplete := record.CallEnd != nil && record.CallEnd.Result == nil
-			for _, message := range transcriber.Append(nil, &record) {
-				if seen++; seen > q.After {
-					page.Add(flow.TranscriptMessage{RunID: entry.Run, Message: message, Incomplete: incomplete})
+			for _, message := range r.state.Append(nil, &record) {
+				if r.state.seen++; r.state.seen > q.After {
+					r.rest = append(r.rest, flow.TranscriptMessage{RunID: entry.Run, Message: message, Incomplete: incomplete})
 				}
 			}
 		}
+	})
+	if err != nil {
+		return err
 	}
-	call.Reply(flow.TranscriptPage{Session: q.Session, Messages: page.Items, Next: max(q.After, 0) + len(page.Items), More: page.Full})
+	if at.after += len(page.Items); page.Full {
+		c.transcriptReadings.keep(at, r)
+	}
+	call.Reply(flow.TranscriptPage{Session: q.Session, Messages: page.Items, Next: at.after, More: page.Full})
 	return nil
 }
