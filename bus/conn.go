@@ -35,6 +35,9 @@ type Conn struct {
 
 	mu   sync.Mutex
 	link *link
+
+	// unsentDeltas counts the runs whose text waits for a tick.
+	unsentDeltas atomic.Int64
 }
 
 // A link is one unbroken stretch of connection. Replies that are due when it goes down never come.

@@ -15,6 +15,9 @@ import (
 const (
 	// Waking the network costs far more than the bytes do, so all runs send their text on the same tick.
 	textTick = 20 * time.Millisecond
+	// Past deltasPerTick, text waits for further ticks. So the messages that a busy worker sends, and
+	// that NATS and the listeners must take, grow longer rather than more.
+	deltasPerTick, maxTicks = 200, 12
 	// maxDeltaBytes keeps a delta within one message, however its text must be escaped.
 	maxDeltaBytes = 32 << 10
 )
@@ -80,7 +83,9 @@ func (l *Live) Stream(requestID string, delta runtimes.Delta) {
 		l.flush()
 	case !l.flushing:
 		l.flushing = true
-		time.AfterFunc(time.Until(time.Now().Truncate(textTick).Add(textTick)), func() {
+		ticks := min(1+l.conn.unsentDeltas.Add(1)/deltasPerTick, maxTicks)
+		time.AfterFunc(time.Until(time.Now().Truncate(textTick).Add(time.Duration(ticks)*textTick)), func() {
+			l.conn.unsentDeltas.Add(-1)
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			l.flushing = false
