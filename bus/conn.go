@@ -99,6 +99,7 @@ func Connect(servers string, log *slog.Logger, opts ...nats.Option) (*Conn, erro
 	var complaint string // NATS calls back from one goroutine
 	nc, err := Dial(servers, slices.Concat(opts, []nats.Option{
 		nats.RetryOnFailedConnect(true),
+		nats.SyncQueueLen(2 * pageMessages), // each page of a read allocates one, of 512 KB by default
 		nats.ConnectHandler(c.linkUp),
 		nats.ReconnectHandler(c.linkUp),
 		nats.DisconnectErrHandler(c.linkDown),

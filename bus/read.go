@@ -163,14 +163,15 @@ func (s *Store) scan(ctx context.Context, subject string, after, until uint64) i
 	}
 }
 
+const pageMessages, pageBytes = 1024, 512 << 10
+
 // page reads as much as it can in one request, and leaves failures for the leader's read to meet.
 // Pages are small because appends wait while one is served.
 func (s *Store) page(ctx context.Context, subject string, after uint64) (page []*message) {
-	const maxMessages, maxBytes = 1024, 512 << 10
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	batch, err := jetstreamext.GetBatch(ctx, s.js, streamName, maxMessages,
-		jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchMaxBytes(maxBytes))
+	batch, err := jetstreamext.GetBatch(ctx, s.js, streamName, pageMessages,
+		jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchMaxBytes(pageBytes))
 	if err != nil {
 		return nil
 	}

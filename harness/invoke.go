@@ -35,7 +35,7 @@ func (r *Run) runTools(ctx context.Context, queue []*step) (interruption error) 
 		var starting []*invocation
 		for len(queue) > 0 && running+len(starting) < r.width() && interruption == nil {
 			if interruption = r.interrupted(ctx); interruption == nil {
-				starting, queue = append(starting, r.start(ctx, queue[0])), queue[1:]
+				starting, queue = append(starting, r.start(queue[0])), queue[1:]
 			}
 		}
 		if running+len(starting) == 0 {
@@ -64,8 +64,8 @@ func (r *Run) runTools(ctx context.Context, queue []*step) (interruption error) 
 	}
 }
 
-func (r *Run) start(ctx context.Context, s *step) *invocation {
-	inv := &invocation{step: s, call: r.newCall(ctx), rerun: s.Start != nil, effect: s.tool.Claim != tools.Shared || s.tool.Unverified, maxBytes: r.maxResultBytes()}
+func (r *Run) start(s *step) *invocation {
+	inv := &invocation{step: s, call: r.newCall(), rerun: s.Start != nil, effect: s.tool.Claim != tools.Shared || s.tool.Unverified, maxBytes: r.maxResultBytes()}
 	inv.call.Args, inv.call.IdempotencyKey = s.args, r.state.IdempotencyKey(s.ToolCall)
 	if !inv.rerun {
 		start := &journal.ToolStart{ID: s.ID, Effect: inv.effect, Repeatable: s.tool.Repeatable(), Reuse: s.tool.Reuse}
@@ -78,11 +78,9 @@ func (r *Run) start(ctx context.Context, s *step) *invocation {
 }
 
 // newCall returns what every tool and hook is told.
-func (r *Run) newCall(ctx context.Context) tools.Call {
+func (r *Run) newCall() tools.Call {
 	run := r.state.Run
-	call := tools.Call{Tenant: run.Tenant, Agent: run.Agent.ID, RunID: run.ID(), Sandbox: r.deps.Sandbox, Images: new(tools.Images), Ledger: new(tools.Ledger)}
-	call.Traceparent, _ = telemetry.Headers(ctx)
-	return call
+	return tools.Call{Tenant: run.Tenant, Agent: run.Agent.ID, RunID: run.ID(), Sandbox: r.deps.Sandbox, Images: new(tools.Images), Ledger: new(tools.Ledger)}
 }
 
 func (r *Run) invoke(ctx context.Context, inv *invocation) *invocation {

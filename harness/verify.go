@@ -9,6 +9,7 @@ import (
 	"github.com/flowfleet/flowfleet/flow/journal"
 	"github.com/flowfleet/flowfleet/harness/gate"
 	"github.com/flowfleet/flowfleet/harness/verify"
+	"github.com/flowfleet/flowfleet/telemetry"
 )
 
 // maxRepairs is how often in a row an answer that does not fit the output schema is asked for again.
@@ -55,9 +56,10 @@ func (r *Run) askHooks(ctx context.Context) (verify.Verdict, error) {
 		return verify.Verdict{}, err
 	}
 	defer r.watchdog.excuse()()
-	s := r.state
+	s, call := r.state, r.newCall()
+	call.Traceparent, _ = telemetry.Headers(ctx)
 	verdict, err := verify.Hooks(ctx, r.deps.StopHooks, r.agent.StopHooks, verify.Report{
-		FinalText: s.Text(), Iterations: s.Iterations, ToolCallsMade: s.ToolCallsMade(), StopReason: string(s.Reply.Stop), Call: r.newCall(ctx),
+		FinalText: s.Text(), Iterations: s.Iterations, ToolCallsMade: s.ToolCallsMade(), StopReason: string(s.Reply.Stop), Call: call,
 	})
 	if screened := r.guard.Check(flow.SurfaceToolResult, verdict.Reason); screened.Blocked {
 		verdict.Reason = "its reason was blocked by a guardrail"

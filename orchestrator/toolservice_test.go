@@ -24,7 +24,7 @@ func TestToolsOverNATS(t *testing.T) {
 		_ = msg.Respond([]byte(`{"tools":[
 			{"name":"refund","input_schema":{"type":"object","required":["order"]}},
 			{"name":"fail"}, {"name":"silent","timeout":"20ms"}, {"name":"absent"},
-			{"name":"note"}, {"name":"a.>"}, {"name":"risky","aproval":true}, {"name":"loop","input_schema":{"$ref":"#"}}, 7]}`))
+			{"name":"note"}, {"name":"a.>"}, {"name":"risky","approve":true}, {"name":"loop","input_schema":{"$ref":"#"}}, 7]}`))
 	})
 	calls := make(chan *nats.Msg, 8)
 	f.serve("call.refund", func(msg *nats.Msg) {

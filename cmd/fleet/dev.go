@@ -83,13 +83,16 @@ func (c *devCmd) Run(parsed *kong.Context, g *globals) error {
 	})
 	local.startWorker()
 	if g.JSON {
-		_ = printJSON(map[string]string{"url": local.server.URL()}) // the fleet is of use without it
+		_ = printJSON(map[string]string{"url": local.server.URL(), "console": web.URL()}) // the fleet is of use without it
 	}
 	var user string
 	if file.Registry.Authenticated {
 		user = " --user USER --password-file FILE --tenant TENANT"
 	}
 	progress("The fleet is up. In another terminal: fleet run --nats %s%s \"Hello\"", local.server.URL(), user)
+	if console := web.URL(); console != "" {
+		progress("The console is at %s", console)
+	}
 	select {
 	case <-stop.Done():
 	case <-local.working.ended:

@@ -46,16 +46,18 @@ type Config struct {
 
 // A Coordinator serves the API.
 type Coordinator struct {
-	cfg     Config
-	latest  atomic.Pointer[flow.Registry]
-	intake  *intake
-	storage storage
-	tracer  telemetry.Tracer
-	metrics *telemetry.Metrics
-	log     *slog.Logger
-	calls   calls
-	started chan struct{}
-	serving atomic.Bool
+	cfg      Config
+	catalog  bus.Catalog
+	listings listings
+	latest   atomic.Pointer[flow.Registry]
+	intake   *intake
+	storage  storage
+	tracer   telemetry.Tracer
+	metrics  *telemetry.Metrics
+	log      *slog.Logger
+	calls    calls
+	started  chan struct{}
+	serving  atomic.Bool
 
 	eventReadings      shelf[*journal.State, flow.Event]
 	transcriptReadings shelf[transcription, flow.TranscriptMessage]

@@ -38,7 +38,7 @@ func (c *Coordinator) files(ctx context.Context, call *bus.Call, q flow.FilesQue
 		return err
 	}
 	key := listingKey{c.store, run.Tenant, run.Session, state, q.Path, q.Content}
-	list, err := unfinishedListings.take(ctx, key)
+	list, err := c.listings.take(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (c *Coordinator) files(ctx context.Context, call *bus.Call, q flow.FilesQue
 	reply := flow.FilesPage{Files: page.Items, More: page.Full}
 	if reply.More {
 		reply.Next = at.String()
-		unfinishedListings.keep(list)
+		c.listings.keep(list)
 	}
 	call.Reply(reply)
 	return nil

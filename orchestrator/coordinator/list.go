@@ -21,9 +21,6 @@ const (
 	founderSeq = 1
 )
 
-// catalog is shared by a process's coordinators, so that its bound is the process's.
-var catalog bus.Catalog
-
 // A search fills one page of a list.
 type search struct {
 	*Coordinator
@@ -112,7 +109,7 @@ func (s *search) walk(ctx context.Context) bus.Sightings {
 			}
 		}
 	default:
-		return catalog.Search(ctx, s.store, s.tenant, q, before)
+		return s.catalog.Search(ctx, s.store, s.tenant, q, before)
 	}
 }
 

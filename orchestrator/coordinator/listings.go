@@ -31,8 +31,6 @@ type listings struct {
 	kept []*listing
 }
 
-var unfinishedListings listings
-
 func (l *listings) take(ctx context.Context, key listingKey) (*listing, error) {
 	if list := l.remove(key); list != nil {
 		return list, nil
