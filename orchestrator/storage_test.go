@@ -160,7 +160,7 @@ func TestALongConversationIsOneUpload(t *testing.T) {
 
 	_, err = f.Delete(f.ctx, flow.DeleteRequest{RunID: "long", Force: true})
 	check.OK(t, err)
-	f.refused("the upload of a deleted run", f.GetBlob(f.ctx, run.InputRef, &bytes.Buffer{}), flow.CodeUnknownBlob)
+	f.refused("the upload of a deleted run", f.GetBlob(f.ctx, run.Uploads[0], &bytes.Buffer{}), flow.CodeUnknownBlob)
 
 	small := flow.Request{RunID: "small", InputRef: f.upload(`"hello"`)}
 	f.submit(small)
