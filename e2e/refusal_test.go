@@ -26,7 +26,7 @@ func TestBadRequestsAreRefusedAndTheProcessLives(t *testing.T) {
 		{"default.submit", "", `{"input": "a"} {}`, invalid, "malformed JSON"},
 		{"default.submit", "", `{"input": "a", "input": "b"}`, invalid, "duplicate"},
 		{"default.submit", "", "{\"input\": \"\xff\"}", invalid, "UTF-8"},
-		{"default.submit", "", `{"input": ` + strings.Repeat("[", 500_000), invalid, "input[0]"},
+		{"default.submit", "", `{"input": ` + strings.Repeat("[", 500_000), invalid, "nests"},
 		{"default.submit", "", `[]`, invalid, "the body must be an object"},
 		{"default.submit", msgpack, "\x81\xa5input", invalid, "malformed MessagePack"},
 		{"default.submit", msgpack, "\x81\xa5input\xdd\xff\xff\xff\xff", invalid, "malformed MessagePack"},

@@ -48,7 +48,7 @@ type AgentDef struct {
 	Contract        *contract.Policy `json:"contract,omitzero"`
 	Limits          *Limits          `json:"limits,omitempty"`
 	// Budget is for each run, with its retries, summaries and subagents.
-	Budget Budget `json:"budget,omitzero,omitempty"`
+	Budget Budget `json:"budget,omitzero"`
 
 	// Subagents are the agents that this one may give tasks to.
 	Subagents []string `json:"subagents,omitempty"`
@@ -57,7 +57,7 @@ type AgentDef struct {
 	Guardrails   []Guardrail    `json:"guardrails,omitempty"`
 	// StopHooks name the worker's hooks that must let the run finish.
 	StopHooks  []string   `json:"stop_hooks,omitempty"`
-	Compaction Compaction `json:"compaction,omitzero,omitempty"`
+	Compaction Compaction `json:"compaction,omitzero"`
 }
 
 // LimitsInForce returns the agent's limits, with the defaults filled in.

@@ -49,7 +49,7 @@ type Spend struct {
 	UsageSource UsageSource    `json:"usage_source"`
 	Cost        Cost           `json:"cost"`
 	// Surcharge is what a budget adds, in USD, for cached tokens that have no price of their own.
-	Surcharge float64 `json:"surcharge,omitzero,omitempty"`
+	Surcharge float64 `json:"surcharge,omitzero"`
 }
 
 // Charge returns what the call takes from a budget.

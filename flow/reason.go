@@ -7,11 +7,11 @@ type TerminateReason struct {
 	Reason         string `json:"reason,omitempty"`
 	PartialSummary string `json:"partial_summary,omitempty"`
 	// Used counts iterations, Consecutive failed turns, and Vetos vetoed replies.
-	Used        int   `json:"used,omitzero,omitempty"`
-	Consecutive int   `json:"consecutive,omitzero,omitempty"`
-	Vetos       int   `json:"vetos,omitzero,omitempty"`
+	Used        int   `json:"used,omitzero"`
+	Consecutive int   `json:"consecutive,omitzero"`
+	Vetos       int   `json:"vetos,omitzero"`
 	Phase       Phase `json:"phase,omitempty"`
-	ElapsedMS   int64 `json:"elapsed_ms,omitzero,omitempty"`
+	ElapsedMS   int64 `json:"elapsed_ms,omitzero"`
 }
 
 // Phase is the part of a turn that took too long. Tools have timeouts of their own.

@@ -36,7 +36,7 @@ type Request struct {
 	// Model picks one of the agent's models, as PROVIDER:MODEL.
 	Model string `json:"model,omitempty"`
 	// Direct asks for no agent, but for one call to Model, which must be among the gateway's models.
-	Direct bool `json:"direct,omitzero,omitempty"`
+	Direct bool `json:"direct,omitzero"`
 	// These can lower the agent's limits, but not raise them.
 	Timeout         *Duration      `json:"timeout,omitempty"`
 	Budget          *BudgetRequest `json:"budget,omitempty"`
@@ -50,7 +50,7 @@ type Request struct {
 	System string `json:"system,omitempty"`
 	// TransientContext ends every prompt of this run, and never becomes part of the conversation.
 	TransientContext    string               `json:"transient_context,omitempty"`
-	InteractionManifest *InteractionManifest `json:"interaction_manifest,omitzero,omitempty"`
+	InteractionManifest *InteractionManifest `json:"interaction_manifest,omitzero"`
 	Envelope            *Envelope            `json:"envelope,omitempty"`
 	// OutputSchema is a JSON Schema that the answer must fit. The value is the outcome's Output.
 	OutputSchema jsontext.Value `json:"output_schema,omitzero"`

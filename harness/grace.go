@@ -36,7 +36,7 @@ func (r *Run) grace(ctx context.Context) error {
 	r.add(s.Abandoning()...)
 	routes, err := r.routes()
 	if err != nil {
-		return nil //nolint:nilerr // then there is no grace turn
+		return nil // then there is no grace turn
 	}
 	next := routes[0]
 	if i := slices.IndexFunc(routes, func(c route) bool { return !r.deps.Gate.Breaker(c.model.Provider).Tripped() }); i >= 0 {
@@ -53,7 +53,7 @@ func (r *Run) grace(ctx context.Context) error {
 		tokens = gate.PromptTokens(&req)
 	}
 	if err != nil {
-		return nil //nolint:nilerr // what does not fit cannot be summed up
+		return nil // what does not fit cannot be summed up
 	}
 	req.Messages = append(req.Messages, userSays(cause+" Call no more tools. Sum up for the user what you have done and found, and what is left."))
 	if req.ToolChoice, req.OutputSchema = (runtimes.ToolChoice{}), nil; len(req.Tools) > 0 {

@@ -43,7 +43,7 @@ func (r *Run) awaitTry(ctx context.Context, routes []route, setbacks []journal.S
 		}
 		// A run whose patience is at an end gets a last try in any case.
 		if r.interrupted(ctx) != nil || breaker.AdmitRetry() || time.Since(setbacks[0].At) >= r.limits.RetryFor {
-			return next.route, nil
+			return next.route, nil //nolint:nilerr // the caller deals with the interruption
 		}
 	}
 }

@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,13 +33,14 @@ type subagentArgs struct {
 // subagentTool is offered like any other, but [Run.Act] starts a run in place of calling it. It
 // claims nothing, since each subagent works on a copy of the workspace.
 func subagentTool(run *flow.Run) tools.Tool {
-	description := "Give a task to another agent, and get its answer. Several such calls in one reply run in parallel. The subagents are:"
+	lines := []string{"Give a task to another agent, and get its answer. Several such calls in one reply run in parallel. The subagents are:"}
 	for _, name := range run.Agent.Subagents {
-		if description += "\n- " + name; run.Delegates.Agents[name].Description != "" {
-			description += ": " + run.Delegates.Agents[name].Description
+		if description := run.Delegates.Agents[name].Description; description != "" {
+			name += ": " + description
 		}
+		lines = append(lines, "- "+name)
 	}
-	tool := tools.Func(subagentName, description, func(context.Context, tools.Call, subagentArgs) (string, error) {
+	tool := tools.Func(subagentName, strings.Join(lines, "\n"), func(context.Context, tools.Call, subagentArgs) (string, error) {
 		return "", errors.ErrUnsupported
 	})
 	tool.Claim = tools.Shared

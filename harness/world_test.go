@@ -61,7 +61,7 @@ func (w *world) tools(t testing.TB) *tools.Set {
 			return run(ctx, argsOf(call.Args).N)
 		}}
 	}
-	ok := func(_ context.Context, n string) (string, error) { return strings.TrimSpace("ok " + n), nil }
+	ok := func(_ context.Context, n string) (string, error) { return strings.TrimSpace("ok " + n), nil } //nolint:unparam // a tool's signature
 	taking := func(d time.Duration) func(context.Context, string) (string, error) {
 		return func(ctx context.Context, n string) (string, error) {
 			select {

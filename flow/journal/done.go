@@ -20,8 +20,8 @@ type Done struct {
 	Wakeup uint64 `json:"wakeup"`
 
 	// Spent is what the run took from its budget, and Workspace the state in which it left its files.
-	Spent     flow.Budget `json:"spent,omitempty"`
-	Workspace string      `json:"workspace,omitempty"`
+	Spent     flow.Budget `json:"spent"`
+	Workspace string      `json:"workspace"`
 
 	// Seq is the outcome's position in the feed. Reading it sets it.
 	Seq uint64 `json:"-"`

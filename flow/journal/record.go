@@ -28,9 +28,9 @@ type Entry struct {
 	Holder string `json:"holder"`
 	Wakeup uint64 `json:"wakeup"`
 	// Wait is set while Run is parked.
-	Wait *Wait `json:"wait,omitempty"`
+	Wait *Wait `json:"wait"`
 	// Base is the entry with the latest compaction. A later run needs nothing before it.
-	Base    uint64   `json:"base,omitempty"`
+	Base    uint64   `json:"base"`
 	Records []Record `json:"records"`
 
 	// Seq is where the entry is in the store. Reading an entry sets it.
@@ -44,48 +44,48 @@ func (e *Entry) Restated() *Entry { return &Entry{Run: e.Run, Place: e.Place, Ba
 type Record struct {
 	At time.Time `json:"at"`
 
-	Input      flow.Input     `json:"input,omitempty"`
-	Claim      *Claim         `json:"claim,omitempty"`
-	Release    bool           `json:"release,omitempty"`
-	Denial     *Denial        `json:"denial,omitempty"`
-	CallStart  *CallStart     `json:"call_start,omitempty"`
-	CallEnd    *CallEnd       `json:"call_end,omitempty"`
-	ToolStart  *ToolStart     `json:"tool_start,omitempty"`
-	ToolEnd    *ToolEnd       `json:"tool_end,omitempty"`
-	Park       *Wait          `json:"park,omitempty"`
-	Approval   *Approval      `json:"approval,omitempty"`
-	Decision   *flow.Decision `json:"decision,omitempty"`
-	Finding    *Finding       `json:"finding,omitempty"`
-	Steer      *Steer         `json:"steer,omitempty"`
-	Compaction *Compaction    `json:"compaction,omitempty"`
+	Input      flow.Input     `json:"input"`
+	Claim      *Claim         `json:"claim"`
+	Release    bool           `json:"release"`
+	Denial     *Denial        `json:"denial"`
+	CallStart  *CallStart     `json:"call_start"`
+	CallEnd    *CallEnd       `json:"call_end"`
+	ToolStart  *ToolStart     `json:"tool_start"`
+	ToolEnd    *ToolEnd       `json:"tool_end"`
+	Park       *Wait          `json:"park"`
+	Approval   *Approval      `json:"approval"`
+	Decision   *flow.Decision `json:"decision"`
+	Finding    *Finding       `json:"finding"`
+	Steer      *Steer         `json:"steer"`
+	Compaction *Compaction    `json:"compaction"`
 	// Workspace names the new state of the session's files.
-	Workspace *string `json:"workspace,omitempty"`
+	Workspace *string `json:"workspace"`
 	// Stop says that the run will end for this reason, after its grace turn.
-	Stop *flow.TerminateReason `json:"stop,omitempty"`
-	End  *End                  `json:"end,omitempty"`
+	Stop *flow.TerminateReason `json:"stop"`
+	End  *End                  `json:"end"`
 }
 
 // A Claim says that a worker has taken the run up.
 type Claim struct {
 	Worker string `json:"worker"`
 	// Worked is how long earlier workers had the run.
-	Worked time.Duration `json:"worked,omitempty"`
+	Worked time.Duration `json:"worked"`
 }
 
 // A Wait is what a parked run needs in order to go on: a decision on any of the approvals, the
 // outcomes of all the children, or the time to come.
 type Wait struct {
 	For       flow.WaitKind `json:"for"`
-	Approvals []string      `json:"approvals,omitempty"`
-	Children  []string      `json:"children,omitempty"`
-	Until     time.Time     `json:"until,omitempty"`
+	Approvals []string      `json:"approvals"`
+	Children  []string      `json:"children"`
+	Until     time.Time     `json:"until"`
 }
 
 // A Steer is the harness's answer to the model's latest reply.
 type Steer struct {
 	Kind flow.SteerKind `json:"kind"`
 	// Reason is a verifier's.
-	Reason string `json:"reason,omitempty"`
+	Reason string `json:"reason"`
 	// Text is what the model is told: as the result of each of the reply's tool calls, which are not
 	// run, or in a message if it has none.
 	Text string `json:"text"`
@@ -99,8 +99,8 @@ type Compaction struct {
 	Input Span `json:"input"`
 	// Tokens is their size, by estimate.
 	Tokens    int    `json:"tokens"`
-	Excerpts  bool   `json:"excerpts,omitempty"`
-	Workspace string `json:"workspace,omitempty"`
+	Excerpts  bool   `json:"excerpts"`
+	Workspace string `json:"workspace"`
 }
 
 // A Span is the messages from Start up to End.
@@ -116,7 +116,7 @@ type End struct {
 	// Text is an answer that no model gave. Without it, the answer is the model's last reply.
 	Text string `json:"text"`
 	// Output is the answer as the value that fits the run's output schema.
-	Output jsontext.Value `json:"output,omitempty"`
+	Output jsontext.Value `json:"output"`
 }
 
 // Ending returns the end of a run that has nothing to add to its reason.

@@ -22,16 +22,16 @@ type Approval struct {
 type ToolStart struct {
 	ID string `json:"id"`
 	// Name is the tool's, if the model misspelt it.
-	Name string `json:"name,omitempty"`
+	Name string `json:"name"`
 	// Effect means that the call may change something.
 	Effect bool `json:"effect"`
 	// Repeatable means that running the call a second time does no harm.
 	Repeatable bool `json:"repeatable"`
 	// Reuse means that the result stays true until a call with an effect.
-	Reuse bool `json:"reuse,omitempty"`
+	Reuse bool `json:"reuse"`
 	// Child is the run of the subagent that the call starts, and Share is its budget.
-	Child string      `json:"child,omitempty"`
-	Share flow.Budget `json:"share,omitempty"`
+	Child string      `json:"child"`
+	Share flow.Budget `json:"share"`
 }
 
 // A ToolEnd is the result of a tool call.
@@ -39,18 +39,18 @@ type ToolEnd struct {
 	ID string `json:"id"`
 	// Text is what the model is told: the result or, if Failed, the error.
 	Text   string           `json:"text"`
-	Images runtimes.Content `json:"images,omitempty"`
+	Images runtimes.Content `json:"images"`
 	// Ref is the blob with the whole result, if Text is an excerpt.
-	Ref    string `json:"ref,omitempty"`
+	Ref    string `json:"ref"`
 	Failed bool   `json:"failed"`
 	// Unknown means that the call was interrupted and may have had its effect.
 	Unknown    bool  `json:"unknown"`
-	Reused     bool  `json:"reused,omitempty"`
+	Reused     bool  `json:"reused"`
 	DurationMS int64 `json:"duration_ms"`
 
-	Finding      *Finding          `json:"finding,omitempty"`
-	Capabilities []flow.Capability `json:"capabilities,omitempty"`
-	Child        *ChildSpend       `json:"child,omitempty"`
+	Finding      *Finding          `json:"finding"`
+	Capabilities []flow.Capability `json:"capabilities"`
+	Child        *ChildSpend       `json:"child"`
 }
 
 // ChildSpend is what a subagent used, with its own subagents.

@@ -32,7 +32,7 @@ func TestTranslate(t *testing.T) {
 
 		user(`{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}`): `"media_type":"image/png","data":"AAAA"`,
 		`"messages": [{"role": "system", "content": ""}, {"role": "developer", "content": "Be brief."},
-			{"role": "assistant", "content": null, "annotations": [], "tool_calls": [{"id": "1", "function": {"name": "f", "arguments": "{}"}}]}]`: `[{"role":"system","content":"Be brief."},{"role":"assistant","content":"","tool_calls":[{"id":"1","name":"f","args":"{}"}]}]`,
+			{"role": "assistant", "content": null, "annotations": [], "tool_calls": [{"id": "1", "function": {"name": "f", "arguments": "{}"}}]}]`: `[{"role":"system","content":"Be brief."},{"role":"assistant","tool_calls":[{"id":"1","name":"f","args":"{}"}]}]`,
 	} {
 		check.Contains(t, translate(`{"model": "agent/main", `+fields+`}`), want)
 	}
