@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/sourcegraph/conc/pool"
 
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
@@ -15,11 +16,15 @@ import (
 	"github.com/flowfleet/flowfleet/telemetry"
 )
 
-const subagentName = "subagent"
+const (
+	subagentName = "subagent"
+	// startsAtOnce subagents are stored side by side, so that they share a disk sync.
+	startsAtOnce = 64
+)
 
 // Subagents starts child runs, anywhere in the fleet.
 type Subagents interface {
-	// Start stores a run. Starting it again changes nothing.
+	// Start stores a run. Starting it again changes nothing. It is called concurrently.
 	Start(ctx context.Context, child *flow.Run) error
 	// Outcome returns nil until the run has ended.
 	Outcome(ctx context.Context, runID string) (*journal.Done, error)
@@ -86,15 +91,16 @@ func (r *Run) startSubagents(ctx context.Context, steps []*step) error {
 	if err := r.deps.Journal.Commit(ctx); err != nil {
 		return err
 	}
+	starts := pool.New().WithErrors().WithFirstError().WithMaxGoroutines(startsAtOnce)
 	for i, child := range children {
-		traced, span := r.deps.Tracer.ExecuteTool(ctx, subagentName, starting[i].ID)
-		child.Trace.Parent, child.Trace.State = telemetry.Headers(traced)
-		err := r.deps.Subagents.Start(ctx, child)
-		if span.End(""); err != nil {
-			return err
-		}
+		starts.Go(func() error {
+			traced, span := r.deps.Tracer.ExecuteTool(ctx, subagentName, starting[i].ID)
+			defer span.End("")
+			child.Trace.Parent, child.Trace.State = telemetry.Headers(traced)
+			return r.deps.Subagents.Start(ctx, child)
+		})
 	}
-	return nil
+	return starts.Wait()
 }
 
 // dispatch resolves a task as the coordinator does a request.

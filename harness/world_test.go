@@ -126,6 +126,8 @@ func (w *world) Decision(_ context.Context, id string, expires time.Time) (*flow
 }
 
 func (w *world) Start(_ context.Context, child *flow.Run) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.children[child.ID()] == nil {
 		w.children[child.ID()] = child
 	}

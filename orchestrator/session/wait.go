@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -64,7 +65,11 @@ func (s *Sessions) due(ctx context.Context, tenant string, head *journal.Entry) 
 	if !wait.Until.IsZero() {
 		return s.Store.TimerFired(ctx, tenant, head.Run, wait.Until)
 	}
-	for _, child := range slices.Backward(wait.Children) { // the last to start is likely the last to end
+	// Each subagent's end asks this. The last to start is likely the last to end. After that, in any
+	// fixed order, one slow subagent could have each of the others read all that came before it.
+	children := slices.Clone(wait.Children)
+	rand.Shuffle(max(len(children)-1, 0), func(i, j int) { children[i], children[j] = children[j], children[i] })
+	for _, child := range slices.Backward(children) {
 		if done, err := s.Store.Done(ctx, tenant, child); err != nil || done == nil {
 			return false, err
 		}
