@@ -10,6 +10,8 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
@@ -22,7 +24,8 @@ type Sessions struct {
 	Store   *bus.Store
 	Metrics *telemetry.Metrics
 
-	warm warmStates
+	warm    warmStates
+	rousing singleflight.Group
 }
 
 // A Turn is the handling of one wake-up.

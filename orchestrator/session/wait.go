@@ -23,6 +23,21 @@ func (w *Writer) Park(ctx context.Context, wait journal.Wait) error {
 
 // Rouse wakes a run if it is parked and its wait is over.
 func (s *Sessions) Rouse(ctx context.Context, tenant, runID, session string) error {
+	// Subagents that end together would each read the outcomes of all. They share a look, but one
+	// that was already under way may have missed what this caller stored, so it waits for the next.
+	for looks := 1; ; looks++ {
+		ours := false
+		_, err, _ := s.rousing.Do(tenant+"."+runID, func() (any, error) {
+			ours = true
+			return nil, s.wakeIfDue(ctx, tenant, runID, session)
+		})
+		if ours || looks > 1 && err == nil {
+			return err
+		}
+	}
+}
+
+func (s *Sessions) wakeIfDue(ctx context.Context, tenant, runID, session string) error {
 	head, err := s.Store.Head(ctx, bus.KeyOf(tenant, session))
 	if err != nil || head.Run != runID || head.Wait == nil {
 		return err
