@@ -1,15 +1,19 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/flowfleet/flowfleet/contract"
@@ -33,8 +37,52 @@ type snapshot struct {
 }
 
 type storedMessage struct {
-	Subject string `json:"subject"`
-	Data    []byte `json:"data"`
+	Subject string      `json:"subject"`
+	Header  nats.Header `json:"header,omitempty"`
+	Data    []byte      `json:"data"`
+}
+
+// dump returns the store's messages. One that has been removed has no subject.
+func (f *fleet) dump() (messages []storedMessage) {
+	stream, err := f.jetStream().Stream(f.ctx, "FLEET")
+	check.OK(f.t, err)
+	for seq := range stream.CachedInfo().State.LastSeq {
+		m, err := stream.GetMsg(f.ctx, seq+1)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			m, err = &jetstream.RawStreamMsg{}, nil
+		}
+		check.OK(f.t, err)
+		maps.DeleteFunc(m.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-") })
+		messages = append(messages, storedMessage{m.Subject, m.Header, m.Data})
+	}
+	return messages
+}
+
+// restore fills an empty store with messages, each at the sequence that it had.
+func (f *fleet) restore(messages []storedMessage, reg flow.Registry) {
+	f.stopCoordinator() // which would act on the store while it is half there
+	js := f.jetStream()
+	stream, err := js.Stream(f.ctx, "FLEET")
+	check.OK(f.t, err)
+	for _, m := range messages {
+		stored, err := js.PublishMsg(f.ctx, &nats.Msg{Subject: cmp.Or(m.Subject, "_fleet.blob.gap"), Header: m.Header, Data: m.Data})
+		if check.OK(f.t, err); m.Subject == "" {
+			check.OK(f.t, stream.DeleteMsg(f.ctx, stored.Sequence))
+		}
+	}
+	f.startCoordinator(reg)
+}
+
+func readSnapshot[T any](t *testing.T, path string) (snapshot T) {
+	data, err := os.ReadFile(path)
+	check.OK(t, errors.Join(err, (*jsontext.Value)(&data).Compact()))
+	check.OK(t, json.Unmarshal(data, &snapshot))
+	return snapshot
+}
+
+func writeSnapshot[T any](t *testing.T, path string, snapshot T) {
+	data, err := json.Marshal(snapshot, jsontext.Multiline(true))
+	check.OK(t, errors.Join(err, os.WriteFile(path, data, 0o600)))
 }
 
 // What any release stored must open whole, and its unfinished runs must go on.
@@ -48,16 +96,8 @@ func TestStoresOfEveryReleaseOpen(t *testing.T) {
 	for _, path := range paths {
 		t.Run(path, func(t *testing.T) {
 			f := newFleet(t)
-			data, err := os.ReadFile(path)
-			var want snapshot
-			check.OK(t, errors.Join(err, (*jsontext.Value)(&data).Compact()))
-			check.OK(t, json.Unmarshal(data, &want))
-			f.stopCoordinator() // which would act on the store while it is half there
-			for _, m := range want.Messages {
-				_, err := f.jetStream().Publish(f.ctx, m.Subject, m.Data)
-				check.OK(t, err)
-			}
-			f.startCoordinator(registry())
+			want := readSnapshot[snapshot](t, path)
+			f.restore(want.Messages, registry())
 			got := f.describe("finished")
 			got.Messages = want.Messages
 			check.Equal(t, "the finished run", got, want)
@@ -119,13 +159,6 @@ func recordSnapshot(t *testing.T, path string) {
 	}
 
 	taken := f.describe("finished")
-	stream, err := f.jetStream().Stream(f.ctx, "FLEET")
-	check.OK(t, err)
-	for seq := range stream.CachedInfo().State.LastSeq {
-		m, err := stream.GetMsg(f.ctx, seq+1)
-		check.OK(t, err)
-		taken.Messages = append(taken.Messages, storedMessage{m.Subject, m.Data})
-	}
-	data, err := json.Marshal(taken, jsontext.Multiline(true))
-	check.OK(t, errors.Join(err, os.WriteFile(path, data, 0o600)))
+	taken.Messages = f.dump()
+	writeSnapshot(t, path, taken)
 }
