@@ -92,7 +92,7 @@ func (b Blobs) has(ctx context.Context, ref string, pieces int) (bool, error) {
 // write stores the first piece last, so that it stands for all.
 func (b Blobs) write(ctx context.Context, ref string, pieces [][]byte) error {
 	put := func(ctx context.Context, i int) error {
-		_, err := b.store.put(ctx, &write{subject: pieceSubject(b.subject(ref), i), data: pieces[i]})
+		_, err := b.store.put(ctx, &write{Subject: pieceSubject(b.subject(ref), i), Data: pieces[i]})
 		return err
 	}
 	err := each(ctx, len(pieces)-1, piecesAtOnce, func(ctx context.Context, i int) error { return put(ctx, i+1) })

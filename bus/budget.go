@@ -78,7 +78,7 @@ func lineSubject(tenant string) string { return budgetPrefix + tenant + ".line" 
 func (s *Store) JoinLine(ctx context.Context, tenant string, waiter Waiter) error {
 	data, err := codec.Pack(waiter)
 	if err == nil {
-		_, err = s.put(ctx, &write{subject: lineSubject(tenant), data: data})
+		_, err = s.put(ctx, &write{Subject: lineSubject(tenant), Data: data})
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func (c *Call) Decode(v any) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, codec.ErrTooManyValues):
+	case errors.Is(err, codec.ErrTooManyValues), errors.Is(err, codec.ErrTooDeep):
 		return flow.Errorf(flow.CodeTooLarge, "%v", err)
 	}
 	return flow.Errorf(flow.CodeInvalidRequest, "%v", err)
@@ -62,6 +62,9 @@ func (c *Call) RunID() string {
 	}
 	return ref.RunID
 }
+
+// Size returns the bytes of the call's body.
+func (c *Call) Size() int { return len(c.body) }
 
 // Awaited reports whether the caller wants a reply.
 func (c *Call) Awaited() bool { return c.replyTo != "" }

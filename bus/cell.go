@@ -60,8 +60,8 @@ func (c Cell[T]) Update(ctx context.Context, change func(*T) (changed bool)) (*T
 		if err != nil || !change(value) {
 			return value, err
 		}
-		w := &write{subject: string(c.Name), fence: string(c.Name), after: seq, header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
-		if w.data, err = codec.Pack(value); err != nil {
+		w := &write{Subject: string(c.Name), Fence: string(c.Name), After: seq, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
+		if w.Data, err = codec.Pack(value); err != nil {
 			return nil, err
 		}
 		if _, err := c.Store.put(ctx, w); !errors.Is(err, ErrFenced) {

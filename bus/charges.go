@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/flowfleet/flowfleet/flow"
@@ -72,28 +73,46 @@ func (r *ChargeReader) Read(ctx context.Context) (charges []Charge, more bool, e
 	if err != nil || last <= r.Through {
 		return nil, false, err
 	}
-	until := min(last, r.Through+chargeSpan)
-	for m, err := range r.store.scan(ctx, runPrefix+">", r.Through, until) {
-		if err == nil {
+	messages, until := r.next(ctx, last)
+	for m, err := range messages {
+		var ended []Charge
+		switch {
+		case err != nil:
+		case strings.HasPrefix(m.subject, runPrefix):
 			err = r.noteAgent(ctx, m)
+		default:
+			if ended, err = r.fold(ctx, m); err == nil {
+				charges, r.Through = append(charges, ended...), m.seq
+			}
 		}
-		if err != nil {
-			return nil, false, err
-		}
-	}
-	for m, err := range r.store.scan(ctx, logPrefix+">", r.Through, until) {
 		if err != nil {
 			return charges, false, err
 		}
-		ended, err := r.fold(ctx, m)
-		if err != nil {
-			return charges, false, err
-		}
-		charges, r.Through = append(charges, ended...), m.seq
 	}
 	r.Through = until
 	maps.DeleteFunc(r.open, func(_ string, call Charge) bool { return time.Since(call.At) > longestCall })
 	return charges, until < last, nil
+}
+
+// next yields the runs and the journal entries as far as until, each run before its entries.
+func (r *ChargeReader) next(ctx context.Context, last uint64) (_ iter.Seq2[*message, error], until uint64) {
+	kept, until, ok := r.store.committer.tail.take(r.Through)
+	if ok {
+		return func(yield func(*message, error) bool) {
+			for i := 0; i < len(kept) && yield(&kept[i], nil); i++ {
+			}
+		}, until
+	}
+	until = min(until, last, r.Through+chargeSpan)
+	return func(yield func(*message, error) bool) {
+		for _, prefix := range []string{runPrefix, logPrefix} {
+			for m, err := range r.store.scan(ctx, prefix+">", r.Through, until) {
+				if !yield(m, err) {
+					return
+				}
+			}
+		}
+	}, until
 }
 
 // Open yields the calls that have been seen to start, and not to end.

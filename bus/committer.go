@@ -5,11 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -33,13 +33,16 @@ const (
 type committer struct {
 	conn    *Conn
 	nonIdle chan struct{}
+	// central means that it commits for the whole fleet.
+	central atomic.Bool
+	tail    tail
 
 	mu    sync.Mutex
 	queue []commit
 }
 
 type commit struct {
-	msg  nats.Msg
+	*write
 	done func(seq uint64, err error)
 }
 
@@ -49,10 +52,10 @@ func startCommitter(conn *Conn) *committer {
 	return c
 }
 
-// submit queues a write. Unless the connection closes, done is called once; it must not block.
-func (c *committer) submit(msg nats.Msg, done func(seq uint64, err error)) {
+// submit queues writes. Unless the connection closes, each done is called once; it must not block.
+func (c *committer) submit(writes ...commit) {
 	c.mu.Lock()
-	c.queue = append(c.queue, commit{msg: msg, done: done})
+	c.queue = append(c.queue, writes...)
 	c.mu.Unlock()
 	nudge(c.nonIdle)
 }
@@ -72,29 +75,56 @@ func (c *committer) run() {
 		case <-c.conn.closed:
 			return
 		}
-		for group := c.take(); len(group) > 0; group = c.take() {
-			if c.store(group); minBatch <= len(group) && len(group) < maxBatch/2 {
-				time.Sleep(linger)
-			}
+		for c.commitGroup() {
 		}
 	}
 }
 
-// take returns the next group. The server does not hold a wildcard fence against the other writes
-// of the same batch, so a group ends before the second use of one.
-func (c *committer) take() []commit {
+// commitGroup reports false if there is none.
+func (c *committer) commitGroup() bool {
+	relays, room := c.relays(), maxBatchBytes
+	if relays {
+		room = c.conn.maxBody()
+	}
+	group := c.take(room)
+	switch {
+	case len(group) == 0:
+		return false
+	case relays:
+		if c.relay(group); c.waiting() < minBatch {
+			time.Sleep(relayPause)
+		}
+	default:
+		c.tail.mu.Lock()
+		c.store(group)
+		c.tail.mu.Unlock()
+		if minBatch <= len(group) && len(group) < maxBatch/2 {
+			time.Sleep(linger)
+		}
+	}
+	return true
+}
+
+func (c *committer) waiting() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.queue)
+}
+
+// take returns the next group, which passes room only if it is of one write. The server does not hold
+// a wildcard fence against the other writes of the same batch, so a group ends before the second use of one.
+func (c *committer) take(room int) []commit {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	n, wildcards := 0, map[string]bool{}
-	for size := 0; n < min(len(c.queue), maxBatch) && size < maxBatchBytes; n++ {
-		msg := &c.queue[n].msg
-		if fence := msg.Header.Get(jetstream.ExpectedLastSubjSeqSubjHeader); fence != "" {
-			if wildcards[fence] {
-				break
-			}
-			wildcards[fence] = true
+	for ; n < min(len(c.queue), maxBatch); n++ {
+		w := c.queue[n]
+		if room -= w.size(); room < 0 && n > 0 || wildcards[w.Fence] {
+			break
 		}
-		size += len(msg.Data)
+		if w.fencedElsewhere() {
+			wildcards[w.Fence] = true
+		}
 	}
 	group := slices.Clone(c.queue[:n])
 	clear(c.queue[:n]) // so that what has been stored can be freed
@@ -115,23 +145,30 @@ func (c *committer) store(group []commit) {
 }
 
 func (c *committer) storeSingly(group []commit) {
-	asked := make([]*question, len(group))
+	sent, asked := time.Now(), make([]*question, len(group))
 	for i, write := range group {
-		asked[i] = c.conn.ask(write.msg, answerTimeout)
+		asked[i] = c.conn.ask(write.msg(), answerTimeout)
 	}
 	for i, write := range group {
-		write.done(readAck(asked[i].answer(context.Background())))
+		seq, err := readAck(asked[i].answer(context.Background()))
+		c.finish(write, sent, seq, err)
 	}
+}
+
+func (c *committer) finish(write commit, sent time.Time, seq uint64, err error) {
+	if err == nil && c.central.Load() {
+		c.tail.add(write.write, seq, sent)
+	}
+	write.done(seq, err)
 }
 
 // storeAtomically reports false if the server rejected the batch. One stale fence is enough for
 // that, and the server does not say whose it was.
 func (c *committer) storeAtomically(group []commit) bool {
-	id := rand.Text()
+	sent, id := time.Now(), []string{rand.Text()[:12]} // it is stored with every message
 	batched := func(i int) nats.Msg {
-		msg := group[i].msg
-		msg.Header = nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}
-		maps.Copy(msg.Header, group[i].msg.Header)
+		msg := group[i].msg()
+		msg.Header["Nats-Batch-Id"], msg.Header["Nats-Batch-Sequence"] = id, []string{strconv.Itoa(i + 1)}
 		return msg
 	}
 	for i := range len(group) - 1 {
@@ -146,7 +183,7 @@ func (c *committer) storeAtomically(group []commit) bool {
 		return false
 	}
 	for i, write := range group {
-		write.done(last-uint64(len(group)-1-i), err) // a batch is stored without gaps
+		c.finish(write, sent, last-uint64(len(group)-1-i), err) // a batch is stored without gaps
 	}
 	return true
 }
@@ -165,6 +202,10 @@ func readAck(msg *nats.Msg, err error) (uint64, error) {
 	if err := json.Unmarshal(msg.Data, &a); err != nil {
 		return 0, fmt.Errorf("read JetStream's answer: %w", err)
 	}
+	return a.result()
+}
+
+func (a ack) result() (uint64, error) {
 	if a.Error != nil {
 		return 0, classify(a.Error)
 	}

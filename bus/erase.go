@@ -51,8 +51,8 @@ func blank(after, place uint64) *journal.Entry { return &journal.Entry{Place: pl
 // BeginErasure stores an erasure and blanks the journal. If the journal has moved on, nothing will
 // be erased, and it returns [ErrFenced].
 func (s *Store) BeginErasure(ctx context.Context, e *Erasure) (err error) {
-	w := &write{subject: e.Session.subject(erasePrefix)}
-	if w.data, err = codec.Pack(e); err != nil {
+	w := &write{Subject: e.Session.subject(erasePrefix)}
+	if w.Data, err = codec.Pack(e); err != nil {
 		return err
 	}
 	if e.seq, err = s.put(ctx, w); err != nil {
@@ -163,8 +163,8 @@ func (s *Store) eraseRun(ctx context.Context, e *Erasure, runID string) error {
 			return err
 		}
 		tombstone := &write{
-			subject: m.subject, data: []byte(e.Session.hash), fence: m.subject, after: m.seq,
-			header: nats.Header{tombstoneHeader: {strconv.FormatUint(m.seq, 10)}},
+			Subject: m.subject, Data: []byte(e.Session.hash), Fence: m.subject, After: m.seq,
+			Header: nats.Header{tombstoneHeader: {strconv.FormatUint(m.seq, 10)}},
 		}
 		if _, err := s.put(ctx, tombstone); err != nil && !errors.Is(err, ErrFenced) {
 			return err

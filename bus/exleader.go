@@ -86,7 +86,7 @@ func (s *Store) doubtRefusals(w *write) func(uint64, error) (uint64, error) {
 			return seq, err
 		}
 		var last uint64
-		if _, unread := fmt.Sscanf(refusal.Description, "wrong last sequence: %d", &last); unread != nil || last >= w.after {
+		if _, unread := fmt.Sscanf(refusal.Description, "wrong last sequence: %d", &last); unread != nil || last >= w.After {
 			return seq, err
 		}
 		if since.IsZero() {
@@ -103,8 +103,8 @@ func (s *Store) doubtRefusals(w *write) func(uint64, error) (uint64, error) {
 func (s *Store) fencedBy(ctx context.Context, w *write) (*message, error) {
 	for {
 		reliable := s.Witness()
-		last, err := s.last(ctx, w.fence)
-		if err != nil || last != nil && last.seq > w.after || reliable(ctx) {
+		last, err := s.last(ctx, w.Fence)
+		if err != nil || last != nil && last.seq > w.After || reliable(ctx) {
 			return last, err
 		}
 	}

@@ -3,11 +3,10 @@ package bus_test
 import (
 	"context"
 	"errors"
-	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/flowfleet/flowfleet/bus"
 	"github.com/flowfleet/flowfleet/flow"
@@ -26,23 +25,10 @@ func clusterStore(t *testing.T) (context.Context, *bus.Store, *nats.Conn) {
 }
 
 func TestAFormerLeadersRefusalFencesNoOne(t *testing.T) {
-	ctx, store, nc := clusterStore(t)
-	// In place of the relay, so as to be the first to answer. The true leader stores every write.
-	var writes atomic.Int32
-	_, err := nc.Subscribe("_fleet.relay.>", func(msg *nats.Msg) {
-		answer, err := nc.RequestMsgWithContext(ctx, &nats.Msg{Subject: strings.TrimPrefix(msg.Subject, "_fleet.relay."), Header: msg.Header, Data: msg.Data})
-		if err != nil {
-			return
-		}
-		if writes.Add(1) == 2 {
-			answer.Data = []byte(`{"error":{"code":400,"err_code":10071,"description":"wrong last sequence: 0"}}`)
-		}
-		_ = msg.Respond(answer.Data)
-	})
-	check.OK(t, errors.Join(err, nc.Flush()))
-
+	ctx, store, _ := clusterStore(t)
 	key, first, second := bus.KeyOf("acme", "s"), &journal.Entry{Run: "first"}, &journal.Entry{Run: "second"}
 	check.OK(t, store.Append(ctx, key, 0, first))
+	store.FalsifyNextAnswer(&jetstream.APIError{Code: 400, ErrorCode: jetstream.JSErrCodeStreamWrongLastSequence, Description: "wrong last sequence: 0"})
 	check.OK(t, store.Append(ctx, key, first.Seq, second))
 	check.Equal(t, "the sequence", second.Seq, first.Seq+1)
 	check.Equal(t, "a true fence holds", errors.Is(store.Append(ctx, key, first.Seq, &journal.Entry{}), bus.ErrFenced), true)

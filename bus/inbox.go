@@ -11,7 +11,7 @@ import (
 // Only a run's first entry after its own record counts.
 
 func inboxEntry(run *flow.Run) *write {
-	return &write{subject: KeyOf(run.Tenant, run.Session).subject(inboxPrefix), data: []byte(run.ID())}
+	return &write{Subject: KeyOf(run.Tenant, run.Session).subject(inboxPrefix), Data: []byte(run.ID())}
 }
 
 // Place returns a run's position in its session's order. It adds the run to the inbox if a
@@ -23,7 +23,7 @@ func (s *Store) Place(ctx context.Context, run *flow.Run) (uint64, error) {
 	}
 	entry := inboxEntry(run)
 	for after := run.Seq; ; {
-		m, err := s.next(ctx, entry.subject, after)
+		m, err := s.next(ctx, entry.Subject, after)
 		switch {
 		case err != nil:
 			return 0, err

@@ -11,7 +11,7 @@ import (
 // still the one at after. If not, it returns [ErrFenced].
 func (s *Store) Append(ctx context.Context, session SessionKey, after uint64, entry *journal.Entry) (err error) {
 	subject := session.subject(logPrefix)
-	w := &write{subject: subject, fence: subject, after: after}
+	w := &write{Subject: subject, Fence: subject, After: after}
 	if err := s.fill(ctx, w, session, entry); err != nil {
 		return err
 	}

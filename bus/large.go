@@ -30,16 +30,16 @@ func (c *Conn) maxBody() int {
 // fill makes v the body of w. A value too large for one message is first stored as a blob, so that
 // no run fails on the size of something that it has already paid for.
 func (s *Store) fill(ctx context.Context, w *write, session SessionKey, v any) (err error) {
-	if w.data, err = codec.Pack(v); err != nil || len(w.data) <= s.conn.maxBody() {
+	if w.Data, err = codec.Pack(v); err != nil || len(w.Data) <= s.conn.maxBody() {
 		return err
 	}
 	var owner string
-	if strings.HasPrefix(w.subject, runPrefix) {
-		owner = ownerMark(token(w.subject, 3))
+	if strings.HasPrefix(w.Subject, runPrefix) {
+		owner = ownerMark(token(w.Subject, 3))
 	}
 	blobs := Blobs{s, session}
-	ref, pieces := blobs.cut(owner, w.data)
-	w.data, w.pieces = []byte(blobs.subject(ref)), len(pieces)
+	ref, pieces := blobs.cut(owner, w.Data)
+	w.Data, w.Pieces = []byte(blobs.subject(ref)), len(pieces)
 	return blobs.write(ctx, ref, pieces)
 }
 
@@ -61,8 +61,8 @@ func (s *Store) unpack(ctx context.Context, m *message, v any) (err error) {
 // Discard removes the blobs that were written for a run whose id turned out to be taken by stored.
 func (a *Admission) Discard(ctx context.Context, stored *flow.Run) error {
 	var names []string
-	if a.record.pieces > 0 {
-		names = append(names, string(a.record.data))
+	if a.record.Pieces > 0 {
+		names = append(names, string(a.record.Data))
 	}
 	kept := map[string]bool{"": true}
 	for _, file := range stored.Request.Files {

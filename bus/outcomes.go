@@ -12,7 +12,7 @@ import (
 // PutDone stores a run's outcome. If it has one already, it returns [ErrFenced].
 func (s *Store) PutDone(ctx context.Context, tenant string, done *journal.Done) (err error) {
 	subject := doneSubject(tenant, done.Outcome.RunID)
-	w := &write{subject: subject, fence: subject}
+	w := &write{Subject: subject, Fence: subject}
 	if err := s.fill(ctx, w, KeyOf(tenant, done.Outcome.Session), done); err != nil {
 		return err
 	}
@@ -27,9 +27,9 @@ func (s *Store) PutDone(ctx context.Context, tenant string, done *journal.Done) 
 		case err != nil:
 			return err
 		case last == nil:
-			w.after = 0
+			w.After = 0
 		case last.ended() < accepted && (done.Wakeup == 0 || done.Wakeup >= accepted):
-			w.after = last.seq
+			w.After = last.seq
 		default:
 			return ErrFenced
 		}

@@ -20,8 +20,8 @@ type Admission struct {
 // that one goroutine admits keep their order. The caller must call [Admission.Wait].
 func (s *Store) Admit(ctx context.Context, run *flow.Run) *Admission {
 	a := &Admission{store: s, run: run, record: write{
-		subject: runSubject(run.Tenant, run.ID(), run.Flow.Pool),
-		fence:   runSubject(run.Tenant, run.ID(), "*"), // an id is taken in every pool
+		Subject: runSubject(run.Tenant, run.ID(), run.Flow.Pool),
+		Fence:   runSubject(run.Tenant, run.ID(), "*"), // an id is taken in every pool
 	}}
 	if a.err = s.fill(ctx, &a.record, KeyOf(run.Tenant, run.Session), run); a.err != nil {
 		return a
@@ -79,6 +79,6 @@ func (s *Store) Wake(ctx context.Context, run *flow.Run) error {
 	if run.Capped {
 		subject = wakeSubject
 	}
-	_, err := s.put(ctx, &write{subject: subject(run.Tenant, run.ID(), run.Flow.Pool)})
+	_, err := s.put(ctx, &write{Subject: subject(run.Tenant, run.ID(), run.Flow.Pool)})
 	return err
 }

@@ -28,12 +28,12 @@ func concerns(signal *message, run *flow.Run) bool { return signal.seq > run.Seq
 
 // Cancel stores the signal that a run is to be cancelled, and returns its sequence. A subagent need not exist yet.
 func (s *Store) Cancel(ctx context.Context, tenant, runID string) (uint64, error) {
-	return s.put(ctx, &write{subject: signalSubject(tenant, runID, cancelSignal)})
+	return s.put(ctx, &write{Subject: signalSubject(tenant, runID, cancelSignal)})
 }
 
 // Reject is [Store.Cancel] for a run that must fail, because it found its session busy.
 func (s *Store) Reject(ctx context.Context, run *flow.Run) error {
-	_, err := s.put(ctx, &write{subject: signalSubject(run.Tenant, run.ID(), cancelSignal), data: []byte(flow.CodeSessionConflict)})
+	_, err := s.put(ctx, &write{Subject: signalSubject(run.Tenant, run.ID(), cancelSignal), Data: []byte(flow.CodeSessionConflict)})
 	return err
 }
 
@@ -71,7 +71,7 @@ func (s *Store) putDecision(ctx context.Context, tenant, runID string, decision 
 	data, err := codec.Pack(decision)
 	if err == nil {
 		subject := signalSubject(tenant, runID, decisionSignal+decision.ApprovalID)
-		_, err = s.put(ctx, &write{subject: subject, data: data, fence: subject})
+		_, err = s.put(ctx, &write{Subject: subject, Data: data, Fence: subject})
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func (s *Store) Decision(ctx context.Context, tenant, runID, approvalID string) 
 // SetTimer stores a signal that stays in its queue until the given time. The server's own schedules
 // would need a stream that discards old messages when it is full.
 func (s *Store) SetTimer(ctx context.Context, run *flow.Run, at time.Time) error {
-	_, err := s.put(ctx, &write{subject: signalSubject(run.Tenant, run.ID(), timerSignal), data: timerName(at)})
+	_, err := s.put(ctx, &write{Subject: signalSubject(run.Tenant, run.ID(), timerSignal), Data: timerName(at)})
 	return err
 }
 
@@ -104,7 +104,7 @@ func Snooze(d time.Duration) Disposition { return Requeue + Disposition(" "+d.St
 
 // FireTimer stores the signal that a timer's time has come.
 func (s *Store) FireTimer(ctx context.Context, run *flow.Run, at time.Time) error {
-	_, err := s.put(ctx, &write{subject: signalSubject(run.Tenant, run.ID(), firedSignal), data: timerName(at)})
+	_, err := s.put(ctx, &write{Subject: signalSubject(run.Tenant, run.ID(), firedSignal), Data: timerName(at)})
 	return err
 }
 

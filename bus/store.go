@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,8 +37,9 @@ type Store struct {
 	replicas  int
 	committer *committer
 	traffic   traffic
-	relaying  atomic.Bool
 	recent    recent
+	// send is route, unless a test stands between.
+	send func(*write) receipt
 }
 
 // StoreConfig is what a coordinator needs the store to have.
@@ -129,7 +129,7 @@ func openStore(ctx context.Context, conn *Conn, find func(context.Context, jetst
 	if format := cfg.Metadata[formatKey]; format != formatVersion {
 		return nil, fmt.Errorf("the stream %s has the format %q, and this release reads format %s", streamName, format, formatVersion)
 	}
-	s.replicas, s.committer = cfg.Replicas, startCommitter(conn)
+	s.replicas, s.committer, s.send = cfg.Replicas, startCommitter(conn), s.route
 	return s, nil
 }
 

@@ -107,35 +107,20 @@ func TestARunIDIsTakenOnceInAnyPoolEvenWithinABatch(t *testing.T) {
 	}
 }
 
-// The stand-in relay stores the first write but says that it failed.
 func TestAWriteWhoseAnswerWasLostIsNotMistakenForARival(t *testing.T) {
-	t.Parallel()
-	ctx, url := natstest.Context(t), natstest.Start(t)
-	store, err := bus.CreateStore(ctx, connect(t, url), bus.StoreConfig{})
-	check.OK(t, err)
-	nc := plainConn(t, url)
-	var answerLost atomic.Bool
-	_, err = nc.Subscribe("_fleet.relay.>", func(msg *nats.Msg) {
-		answer, err := nc.RequestMsgWithContext(ctx, &nats.Msg{Subject: strings.TrimPrefix(msg.Subject, "_fleet.relay."), Header: msg.Header, Data: msg.Data})
-		if err != nil || answerLost.Swap(false) {
-			answer = &nats.Msg{Data: []byte(`{"error": {"code": 503}}`)}
-		}
-		_ = msg.Respond(answer.Data)
-	})
-	check.OK(t, errors.Join(err, nc.Flush()))
-
+	ctx, store, _ := newStore(t)
 	key, ours := bus.KeyOf("t", "s"), &journal.Entry{Holder: "us"}
-	answerLost.Store(true)
+	store.FalsifyNextAnswer(bus.ErrTransient)
 	check.OK(t, store.Append(ctx, key, 0, ours))
 	check.Equal(t, "the sequence", ours.Seq, 1)
 
-	answerLost.Store(true)
-	err = store.Append(ctx, key, 0, &journal.Entry{Holder: "a rival"})
+	store.FalsifyNextAnswer(bus.ErrTransient)
+	err := store.Append(ctx, key, 0, &journal.Entry{Holder: "a rival"})
 	check.Equal(t, "the rival is fenced", errors.Is(err, bus.ErrFenced), true)
 
 	// The first write is sent again after a successor has gone on from it.
 	check.OK(t, store.Append(ctx, key, ours.Seq, &journal.Entry{Holder: "a successor"}))
-	answerLost.Store(true)
+	store.FalsifyNextAnswer(bus.ErrTransient)
 	check.Equal(t, "the deposed writer is fenced", errors.Is(store.Append(ctx, key, 0, ours), bus.ErrFenced), true)
 }
 

@@ -44,7 +44,7 @@ const (
 
 // The internal subjects that are not stored.
 const (
-	relayPrefix   = "_fleet.relay."  // <stored subject>: a write for the central committer
+	relaySubject  = "_fleet.relay"   // writes for the central committer
 	workerPrefix  = "_fleet.worker." // <id>: a question to one worker
 	reportSubject = "_fleet.report"  // what each worker holds
 	goneSubject   = "_fleet.gone"    // a question to the coordinators: has this worker died?

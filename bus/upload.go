@@ -64,7 +64,7 @@ func (u Uploads) Put(ctx context.Context, chunk flow.BlobChunk, quota int64) (fl
 	replacing := nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}
 	for data := chunk.Data; len(data) > 0 && err == nil; {
 		n := min(step, len(data))
-		_, err = u.store.put(ctx, &write{subject: u.chunkSubject(chunk.Ref, chunk.Offset), data: data[:n], header: replacing})
+		_, err = u.store.put(ctx, &write{Subject: u.chunkSubject(chunk.Ref, chunk.Offset), Data: data[:n], Header: replacing})
 		data, chunk.Offset = data[n:], chunk.Offset+n
 	}
 	return flow.Blob{Ref: chunk.Ref, Next: chunk.Offset, Want: min(step, size-chunk.Offset)}, err
@@ -79,7 +79,7 @@ func (u Uploads) reserve(ctx context.Context, ref string, size int, quota int64)
 	if m, err := u.store.last(ctx, subject); m != nil || err != nil {
 		return err
 	}
-	seq, err := u.store.put(ctx, &write{subject: subject})
+	seq, err := u.store.put(ctx, &write{Subject: subject})
 	if err != nil {
 		return err
 	}

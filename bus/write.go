@@ -16,47 +16,49 @@ import (
 // ErrFenced means that someone else wrote first, and nothing was stored.
 var ErrFenced = errors.New("another writer got there first")
 
-// A write is one message for the store.
+// A write is one message for the store. It travels to the central committer as it is.
 type write struct {
-	subject string
-	data    []byte
-	header  nats.Header
-	// fence, if set, is a subject whose last message must be the one at after, or none if that is 0.
-	fence string
-	after uint64
-	// pieces is set if data names a large value that is stored in that many pieces.
-	pieces int
+	Subject string      `json:"subject"`
+	Data    []byte      `json:"data"`
+	Header  nats.Header `json:"header"`
+	// Fence, if set, is a subject whose last message must be the one at After, or none if that is 0.
+	Fence string `json:"fence"`
+	After uint64 `json:"after"`
+	// Pieces is set if Data names a large value that is stored in that many pieces.
+	Pieces int `json:"pieces"`
 }
 
 func (w *write) msg() nats.Msg {
-	msg := nats.Msg{Subject: w.subject, Data: w.data, Header: nats.Header{}}
-	maps.Copy(msg.Header, w.header)
-	if w.fence != "" {
-		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.after, 10))
+	msg := nats.Msg{Subject: w.Subject, Data: w.Data, Header: nats.Header{}}
+	maps.Copy(msg.Header, w.Header)
+	if w.Fence != "" {
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.After, 10))
 	}
-	if w.fence != "" && w.fence != w.subject {
-		msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.fence)
+	if w.fencedElsewhere() {
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.Fence)
 	}
-	if w.pieces > 0 {
-		msg.Header.Set(piecesHeader, strconv.Itoa(w.pieces))
+	if w.Pieces > 0 {
+		msg.Header.Set(piecesHeader, strconv.Itoa(w.Pieces))
 	}
 	return msg
+}
+
+func (w *write) fencedElsewhere() bool { return w.Fence != "" && w.Fence != w.Subject }
+
+// size is at least the bytes that the write takes in a message.
+func (w *write) size() int {
+	const rest = 128
+	return len(w.Subject) + len(w.Fence) + len(w.Data) + rest
 }
 
 // A receipt waits for one try at a write. It must be called, and only once.
 type receipt func(context.Context) (seq uint64, err error)
 
-// send starts a write by the route that suits the server. One goroutine's writes keep their order.
-func (s *Store) send(w *write) receipt {
-	msg := w.msg()
+// route starts a write in the way that suits the server. One goroutine's writes keep their order.
+func (s *Store) route(w *write) receipt {
 	// Raft groups a cluster's writes by itself, and a lone write has nothing to be grouped with.
-	direct := s.traffic.enter() || s.replicas > 1
-	relayed := !direct && !s.relaying.Load() && s.conn.nc.ConnectedServerName() == EmbeddedServerName
-	if relayed {
-		msg.Subject = relayPrefix + msg.Subject
-	}
-	if direct || relayed {
-		asked := s.conn.ask(msg, answerTimeout)
+	if alone := s.traffic.enter(); s.replicas > 1 || alone && !s.committer.central.Load() {
+		asked := s.conn.ask(w.msg(), answerTimeout)
 		return func(ctx context.Context) (uint64, error) {
 			defer s.traffic.leave()
 			return readAck(asked.answer(ctx))
@@ -65,10 +67,10 @@ func (s *Store) send(w *write) receipt {
 
 	var seq uint64
 	stored := make(chan error, 1)
-	s.committer.submit(msg, func(at uint64, err error) {
+	s.committer.submit(commit{w, func(at uint64, err error) {
 		seq = at
 		stored <- err
-	})
+	}})
 	return func(ctx context.Context) (uint64, error) {
 		defer s.traffic.leave()
 		select {
@@ -139,7 +141,7 @@ func (s *Store) confirm(ctx context.Context, w *write, sent receipt) (seq uint64
 	if err != nil {
 		return 0, err
 	}
-	if last == nil || !bytes.Equal(last.data, w.data) {
+	if last == nil || !bytes.Equal(last.data, w.Data) {
 		return 0, ErrFenced
 	}
 	return last.seq, nil

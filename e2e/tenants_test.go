@@ -125,7 +125,7 @@ func (f *fleet) denied(nc *nats.Conn, use func() error) bool {
 
 func (f *fleet) checkSubjects() {
 	const (
-		internal = " > _fleet.> _fleet.log.acme.x _fleet.relay.x _fleet.blob.acme.x _INBOX.x $JS.API.INFO $JS.API.STREAM.MSG.GET.FLEET $JS.ACK.FLEET.x" +
+		internal = " > _fleet.> _fleet.log.acme.x _fleet.relay _fleet.blob.acme.x _INBOX.x $JS.API.INFO $JS.API.STREAM.MSG.GET.FLEET $JS.ACK.FLEET.x" +
 			" $O.x $KV.x $SRV.INFO $SYS.REQ.USER.INFO fleet.> fleet.*.acme.> fleet.events.*.a fleet.api.*.get "
 		rivals = " fleet.api.rival.get fleet.api.rival.approve fleet.events.rival.a fleet.outcomes.rival.a fleet.tools.rival.s.list _INBOX_rival.x _INBOX_acme2.x "
 		own    = " fleet.events.acme.a fleet.outcomes.acme.a _INBOX_acme.x "

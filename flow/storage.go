@@ -30,9 +30,6 @@ func (s Storage) UploadLife() time.Duration {
 	return min(time.Hour, max(time.Minute, cmp.Or(s.Retention, time.Hour)))
 }
 
-// MaxNesting is how deeply the objects and lists of a request may nest.
-const MaxNesting = 64
-
 // The codes of refusals that name something which is not stored.
 const (
 	CodeUnknownBlob    Code = "unknown_blob"

@@ -56,7 +56,7 @@ func scanValue(dec *msgpack.Decoder, reader *bytes.Reader, depth int) error {
 
 func scanContainer(dec *msgpack.Decoder, reader *bytes.Reader, code byte, depth int) error {
 	if depth == maxDepth {
-		return errTooDeep
+		return ErrTooDeep
 	}
 	values, err := openContainer(dec, code)
 	for ; err == nil && values > 0; values-- {

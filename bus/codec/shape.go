@@ -18,7 +18,8 @@ const (
 // ErrTooManyValues is the refusal of a request that would take far more memory than its size.
 var ErrTooManyValues = fmt.Errorf("the body has more than the limit of %d keys and values", maxValues)
 
-var errTooDeep = fmt.Errorf("it nests more than %d deep", maxDepth)
+// ErrTooDeep is the refusal of a value that could exhaust the stack, or make a schema costly.
+var ErrTooDeep = fmt.Errorf("the body nests more than %d deep", maxDepth)
 
 // checkShape holds JSON to the limits. Faults of syntax are left for the decoder to word.
 func checkShape(data []byte) error {
@@ -40,11 +41,11 @@ func checkShape(data []byte) error {
 			return ErrTooManyValues
 		}
 		if depth > maxDepth {
-			return fmt.Errorf("malformed JSON: %w", errTooDeep)
+			return ErrTooDeep
 		}
 		return nil
 	})
-	if errors.Is(err, ErrTooManyValues) || errors.Is(err, errTooDeep) {
+	if errors.Is(err, ErrTooManyValues) || errors.Is(err, ErrTooDeep) {
 		return err
 	}
 	return nil

@@ -104,7 +104,7 @@ func (l *link) serve(near net.Conn) {
 }
 
 // journalFence matches the header with which an append to a journal names the entry that it must follow.
-var journalFence = regexp.MustCompile(`(HPUB (?:_fleet\.relay\.)?_fleet\.log\.[^\r]*\r\nNATS/1\.0\r\n(?:[^\r]+\r\n)*?)Nats-Expected`)
+var journalFence = regexp.MustCompile(`(HPUB _fleet\.log\.[^\r]*\r\nNATS/1\.0\r\n(?:[^\r]+\r\n)*?)Nats-Expected`)
 
 func (l *link) carry(to, from net.Conn) {
 	defer func() { _ = to.Close() }()

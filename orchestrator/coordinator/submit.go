@@ -77,9 +77,6 @@ func (c *Coordinator) submit(ctx context.Context, call *bus.Call, reply func(con
 }
 
 func (s *submission) parse() (err error) {
-	if err := s.call.CheckNesting(); err != nil {
-		return err
-	}
 	if err := s.call.Decode(&s.request); err != nil {
 		return err
 	}
