@@ -30,6 +30,7 @@ type Live struct {
 	encoding codec.Encoding
 	header   nats.Header
 	subject  string
+	maxBody  int
 
 	mu                sync.Mutex
 	requestID         string
@@ -46,7 +47,10 @@ type liveText struct {
 // Live returns the publisher of a run's events, each of which will carry trace.
 func (c *Conn) Live(run *flow.Run, trace flow.Trace) *Live {
 	encoding := encodingOfRun(run)
-	return &Live{conn: c, run: run, encoding: encoding, header: Header(encoding, trace), subject: EventsSubject(run.Tenant, run.ID())}
+	return &Live{
+		conn: c, run: run, encoding: encoding, header: Header(encoding, trace),
+		subject: EventsSubject(run.Tenant, run.ID()), maxBody: c.maxBody(),
+	}
 }
 
 // Publish sends events that have been stored.
@@ -55,7 +59,7 @@ func (l *Live) Publish(events []flow.Event) {
 	defer l.mu.Unlock()
 	l.flush()
 	for i := range events {
-		publish(l, l.subject, &events[i])
+		l.publishEvent(&events[i])
 		if events[i].Type == flow.EventProviderRequestEnd {
 			l.requestID, l.answer, l.reasoning = "", liveText{}, liveText{}
 		}
@@ -65,7 +69,8 @@ func (l *Live) Publish(events []flow.Event) {
 // Announce sends the complete event and the outcome.
 func (l *Live) Announce(done *journal.Done) {
 	l.Publish([]flow.Event{done.Event()})
-	publish(l, OutcomeSubject(l.run.Tenant, l.run.ID()), &done.Outcome)
+	_, data, err := fit(l.encoding, &done.Outcome, l.maxBody)
+	l.send(OutcomeSubject(l.run.Tenant, l.run.ID()), data, err)
 }
 
 // Stream adds answer or reasoning to the reply in progress. The first goes out at once.
@@ -112,7 +117,7 @@ func (l *Live) flushText(kind flow.EventType, live *liveText) {
 		if text == "" { // not UTF-8, so there is no better place to cut
 			text = unsent[:maxDeltaBytes]
 		}
-		publish(l, l.subject, &flow.Event{
+		l.publishEvent(&flow.Event{
 			Type: kind, RunID: l.run.ID(), Time: time.Now().UTC(),
 			RequestID: l.requestID, Text: text, Offset: new(live.sent),
 		})
@@ -120,8 +125,23 @@ func (l *Live) flushText(kind flow.EventType, live *liveText) {
 	}
 }
 
-func publish[T Clipper[T]](l *Live, subject string, v *T) {
-	_, data, err := fit(l.encoding, v, l.conn.maxBody())
+// An eventBuffer holds a usual event.
+type eventBuffer [2 << 10]byte
+
+var eventBuffers = sync.Pool{New: func() any { return new(eventBuffer) }}
+
+func (l *Live) publishEvent(event *flow.Event) {
+	buffer := eventBuffers.Get().(*eventBuffer)
+	defer eventBuffers.Put(buffer)
+	data, err := codec.AppendSparse(l.encoding, buffer[:0], event)
+	if len(data) > l.maxBody {
+		_, data, err = fit(l.encoding, event, l.maxBody)
+	}
+	l.send(l.subject, data, err)
+}
+
+// send takes the result of an encoding.
+func (l *Live) send(subject string, data []byte, err error) {
 	if err == nil {
 		err = l.conn.nc.PublishMsg(&nats.Msg{Subject: subject, Header: l.header, Data: data})
 	}

@@ -124,6 +124,23 @@ func TestAWriteWhoseAnswerWasLostIsNotMistakenForARival(t *testing.T) {
 	check.Equal(t, "the deposed writer is fenced", errors.Is(store.Append(ctx, key, 0, ours), bus.ErrFenced), true)
 }
 
+func TestLargeWritesThatOverlapAreRelayedWhole(t *testing.T) {
+	ctx, central, url := newStore(t)
+	relayed, err := bus.OpenStore(ctx, connect(t, url))
+	check.OK(t, err)
+	var wg sync.WaitGroup
+	for i := range 16 {
+		wg.Go(func() {
+			key, entry := bus.KeyOf("t", fmt.Sprint(i)), &journal.Entry{Run: strings.Repeat("r", 1<<20-i*20_000)}
+			err := relayed.Append(ctx, key, 0, entry)
+			if head, unread := central.Head(ctx, key); err != nil || unread != nil || head.Run != entry.Run {
+				t.Errorf("entry %d was not stored: %v, %v", i, err, unread)
+			}
+		})
+	}
+	wg.Wait()
+}
+
 func TestAValueLargerThanAMessageIsStoredWhole(t *testing.T) {
 	ctx, store, _ := newStore(t)
 	key := bus.KeyOf("t", "s")

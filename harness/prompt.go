@@ -29,6 +29,7 @@ func (r *Run) prompt(model runtimes.ModelRef) runtimes.Request {
 		MaxOutputTokens: agent.MaxOutputTokens,
 		Sampling:        agent.Sampling,
 		ThinkLevel:      string(agent.ThinkLevel),
+		Scratch:         &r.scratch,
 	}
 	if r.instructions != "" {
 		req.Messages = append(req.Messages, runtimes.Message{Role: runtimes.RoleSystem, Content: runtimes.Text(r.instructions)})

@@ -16,6 +16,7 @@ import (
 	"github.com/flowfleet/flowfleet/harness/sandbox"
 	"github.com/flowfleet/flowfleet/harness/tools"
 	"github.com/flowfleet/flowfleet/harness/verify"
+	"github.com/flowfleet/flowfleet/runtimes"
 	"github.com/flowfleet/flowfleet/telemetry"
 )
 
@@ -48,7 +49,8 @@ type Run struct {
 	// instructions is the system prompt.
 	instructions string
 	// pager is set once the model has been offered read_result.
-	pager *pager
+	pager   *pager
+	scratch runtimes.Scratch
 }
 
 // State returns the request, the conversation and the progress so far. The caller must not change it.

@@ -25,6 +25,8 @@ type Request struct {
 	// leaves it to the model and is not the same as off.
 	ThinkLevel string `json:"think_level,omitempty"`
 
+	// Scratch, if set, is the same for each call of a conversation.
+	Scratch *Scratch `json:"-"`
 	// BeforeSend, if set, is shown the exact bytes that are about to leave. Its error stops the
 	// call and is returned as it is.
 	BeforeSend func(Payload) error `json:"-"`

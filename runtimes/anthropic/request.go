@@ -59,12 +59,18 @@ func encode(req *httpapi.Draft) ([]byte, error) {
 	if len(req.OutputSchema) > 0 {
 		s.Output.Format.Type, s.Output.Format.Schema = "json_schema", httpapi.EditSchema(req.OutputSchema, enforceable)
 	}
+	messages := req.WithPlainIDs()
+	if len(messages) == 0 {
+		messages = []runtimes.Message{{Role: runtimes.RoleUser}}
+	}
 	var turns []turn
-	s.System, turns = conversation(req)
+	s.System, turns = conversation(req, messages)
 	if req.Cache {
 		s.markCache(turns)
 	}
-	return httpapi.Body(req, &s, "messages", turns)
+	return httpapi.Body(req, &s, "messages", messages, func(b []byte, i int) ([]byte, error) {
+		return httpapi.AppendItems(b, settledBy(turns, i))
+	})
 }
 
 func (s *settings) setTools(req *httpapi.Draft) {

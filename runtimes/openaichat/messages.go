@@ -7,33 +7,38 @@ import (
 	"github.com/flowfleet/flowfleet/runtimes/internal/httpapi"
 )
 
-// A writer appends messages directly. Every call writes the whole conversation again, which by
-// reflection was the largest cost of a long one.
+// A writer appends messages directly, which takes a fraction of the time that reflection would.
 type writer struct {
 	*Dialect
 	req *httpapi.Draft
 }
 
-// appendMessages shows the images in tools' results as the user's, since the API has no place for
-// them in a result. They come after the last result of the batch, as nothing may stand between those.
-func (w writer) appendMessages(b []byte, messages []runtimes.Message) []byte {
-	var shown runtimes.Content
-	return appendList(b, messages, func(b []byte, i int) []byte {
-		m := &messages[i]
-		b = w.appendMessage(b, m)
-		if m.Role != runtimes.RoleTool {
-			return b
+// appendItems appends one of the messages, and whatever must follow it.
+func (w writer) appendItems(b []byte, messages []runtimes.Message, i int) []byte {
+	b = w.appendMessage(append(b, ','), &messages[i])
+	if i+1 == len(messages) || messages[i+1].Role != runtimes.RoleTool {
+		if shown := resultImages(messages[:i+1]); shown != nil {
+			b = w.appendMessage(append(b, ','), &runtimes.Message{Role: runtimes.RoleUser, Content: shown})
 		}
+	}
+	return b
+}
+
+// resultImages returns the images in the results with which messages end. They are shown as the
+// user's, since the API has no place for them in a result, and nothing may stand between two results.
+func resultImages(messages []runtimes.Message) (shown runtimes.Content) {
+	first := len(messages)
+	for first > 0 && messages[first-1].Role == runtimes.RoleTool {
+		first--
+	}
+	for _, m := range messages[first:] {
 		for _, part := range m.Content {
 			if part.Type == runtimes.PartImage {
 				shown = append(append(shown, runtimes.Text("An image from tool call "+m.ToolCallID+":")...), part)
 			}
 		}
-		if last := i+1 == len(messages) || messages[i+1].Role != runtimes.RoleTool; last && shown != nil {
-			b, shown = w.appendMessage(append(b, ','), &runtimes.Message{Role: runtimes.RoleUser, Content: shown}), nil
-		}
-		return b
-	})
+	}
+	return shown
 }
 
 func (w writer) appendMessage(b []byte, m *runtimes.Message) []byte {

@@ -98,11 +98,9 @@ func (d *Dialect) encode(req *httpapi.Draft) ([]byte, error) {
 		s.ResponseFormat = responseFormat{Type: "json_schema", JSONSchema: httpapi.NewOutputFormat(req.OutputSchema)}
 	}
 
-	b, err := httpapi.Open(req, &s, "messages")
-	if err != nil {
-		return nil, err
-	}
-	return append(writer{d, req}.appendMessages(b, messages), '}'), nil
+	return httpapi.Body(req, &s, "messages", messages, func(b []byte, i int) ([]byte, error) {
+		return writer{d, req}.appendItems(b, messages, i), nil
+	})
 }
 
 func (s *settings) setThinking(req *httpapi.Draft, style ThinkingStyle) {

@@ -24,22 +24,18 @@ type inputItem struct {
 	Thought jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the older JSON package
 }
 
-func input(req *httpapi.Draft) []inputItem {
-	messages := req.WithPlainIDs()
-	items := make([]inputItem, 0, len(messages))
-	for i := range messages {
-		switch m := &messages[i]; m.Role {
-		case runtimes.RoleAssistant:
-			for piece := range req.Pieces(m) {
-				items = append(items, assistantItem(piece))
-			}
-		case runtimes.RoleTool:
-			items = append(items, inputItem{Type: "function_call_output", CallID: m.ToolCallID, Output: (*content)(&m.Content)})
-		default:
-			items = append(items, inputItem{Type: "message", Role: m.Role, Content: (*content)(&m.Content)})
+func itemsOf(req *httpapi.Draft, m *runtimes.Message) (items []inputItem) {
+	switch m.Role {
+	case runtimes.RoleAssistant:
+		for piece := range req.Pieces(m) {
+			items = append(items, assistantItem(piece))
 		}
+		return items
+	case runtimes.RoleTool:
+		return []inputItem{{Type: "function_call_output", CallID: m.ToolCallID, Output: (*content)(&m.Content)}}
+	default:
+		return []inputItem{{Type: "message", Role: m.Role, Content: (*content)(&m.Content)}}
 	}
-	return items
 }
 
 func assistantItem(piece httpapi.Piece) inputItem {

@@ -67,7 +67,10 @@ func encode(req *httpapi.Draft) ([]byte, error) {
 		s.Text.Format = format{"json_schema", httpapi.NewOutputFormat(req.OutputSchema)}
 	}
 	s.setTools(req)
-	return httpapi.Body(req, &s, "input", input(req))
+	messages := req.WithPlainIDs()
+	return httpapi.Body(req, &s, "input", messages, func(b []byte, i int) ([]byte, error) {
+		return httpapi.AppendItems(b, itemsOf(req, &messages[i]))
+	})
 }
 
 func (s *settings) setTools(req *httpapi.Draft) {

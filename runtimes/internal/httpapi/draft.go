@@ -38,9 +38,10 @@ func (d *Draft) Effort() string {
 	return d.ThinkLevel
 }
 
-// Open begins a body: the settings with the extra fields laid over them, and the name of the field
-// that holds the conversation. The caller appends that, for which there is room, and a brace.
-func Open[T any](d *Draft, settings *T, conversation string) ([]byte, error) {
+// Body returns a request's body: the settings with the extra fields laid over them, and then the
+// conversation as a list. write appends the items for a message, each after a comma, on the terms of
+// [runtimes.Scratch.Append].
+func Body[T any](d *Draft, settings *T, list string, messages []runtimes.Message, write func(b []byte, i int) ([]byte, error)) ([]byte, error) {
 	head, err := json.Marshal(settings, Lenient)
 	if err == nil && len(d.extra) > 0 {
 		head, err = overlay(head, d.extra)
@@ -48,19 +49,29 @@ func Open[T any](d *Draft, settings *T, conversation string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := append(make([]byte, 0, len(head)+sizeHint(d.Messages)), head[:len(head)-1]...)
-	return append(b, `,"`+conversation+`":`...), nil
+	b := append(make([]byte, 0, len(head)+sizeHint(messages)), head[:len(head)-1]...)
+	b = append(append(append(b, `,"`...), list...), `":`...)
+	start := len(b)
+	switch b, err = d.Scratch.Append(b, d.Origin, messages, write); {
+	case err != nil:
+		return nil, err
+	case len(b) == start:
+		return append(b, "[]}"...), nil
+	}
+	b[start] = '[' // in place of the first comma
+	return append(b, "]}"...), nil
 }
 
-// Body returns a whole body, as begun by [Open].
-func Body[T, M any](d *Draft, settings *T, conversation string, messages []M) ([]byte, error) {
-	b, err := Open(d, settings, conversation)
-	if err != nil {
-		return nil, err
-	}
+// AppendItems appends each of items after a comma.
+func AppendItems[T any](b []byte, items []T) ([]byte, error) {
 	buf := bytes.NewBuffer(b)
-	err = json.MarshalWrite(buf, messages, Lenient)
-	return append(buf.Bytes(), '}'), err
+	for i := range items {
+		buf.WriteByte(',')
+		if err := json.MarshalWrite(buf, &items[i], Lenient); err != nil {
+			return nil, err
+		}
+	}
+	return buf.Bytes(), nil
 }
 
 func overlay(object []byte, extra map[string]jsontext.Value) ([]byte, error) {

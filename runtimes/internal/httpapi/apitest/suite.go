@@ -25,6 +25,7 @@ type Provider struct {
 
 // Suite runs the suite of all runtimes, over a real connection.
 func (a API) Suite(t *testing.T, p Provider) {
+	t.Run("rewrites", a.rewrites)
 	runtimetest.Run(t, func(t *testing.T, script runtimetest.Script) (runtimes.Runtime, func() string) {
 		received := make(chan string, 1)
 		mux := http.NewServeMux()
