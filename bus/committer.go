@@ -192,6 +192,8 @@ func (c *committer) storeAtomically(group []commit) bool {
 type ack struct {
 	Seq   uint64              `json:"seq,omitzero"`
 	Error *jetstream.APIError `json:"error,omitzero"`
+	// Unheard is the central committer's addition: no one subscribes to the write's events.
+	Unheard bool `json:"unheard,omitzero"`
 }
 
 func readAck(msg *nats.Msg, err error) (uint64, error) {

@@ -4,14 +4,30 @@ import (
 	"context"
 	"iter"
 
+	"github.com/flowfleet/flowfleet/flow"
 	"github.com/flowfleet/flowfleet/flow/journal"
 )
 
 // Append adds an entry to a session's journal and sets its Seq, provided that the last entry is
 // still the one at after. If not, it returns [ErrFenced].
-func (s *Store) Append(ctx context.Context, session SessionKey, after uint64, entry *journal.Entry) (err error) {
-	subject := session.subject(logPrefix)
-	w := &write{Subject: subject, Fence: subject, After: after}
+func (s *Store) Append(ctx context.Context, session SessionKey, after uint64, entry *journal.Entry) error {
+	return s.append(ctx, &write{After: after}, session, entry)
+}
+
+// AppendLive is [Store.Append], after which it publishes the events that the entry stands for. Most
+// runs of a busy fleet are not watched, and their events would be a tenth of its work.
+func (s *Store) AppendLive(ctx context.Context, session SessionKey, after uint64, entry *journal.Entry, live *Live, events []flow.Event) error {
+	w := &write{After: after, Events: live.subject}
+	if err := s.append(ctx, w, session, entry); err != nil {
+		return err
+	}
+	live.publish(events, !w.unheard.Load())
+	return nil
+}
+
+func (s *Store) append(ctx context.Context, w *write, session SessionKey, entry *journal.Entry) (err error) {
+	w.Subject = session.subject(logPrefix)
+	w.Fence = w.Subject
 	if err := s.fill(ctx, w, session, entry); err != nil {
 		return err
 	}

@@ -53,13 +53,17 @@ func (c *Conn) Live(run *flow.Run, trace flow.Trace) *Live {
 	}
 }
 
-// Publish sends events that have been stored.
-func (l *Live) Publish(events []flow.Event) {
+// publish takes events that have been stored, and sends them if they may be heard.
+func (l *Live) publish(events []flow.Event, heard bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.flush()
+	if heard {
+		l.flush()
+	}
 	for i := range events {
-		l.publishEvent(&events[i])
+		if heard {
+			send(l, l.subject, &events[i])
+		}
 		if events[i].Type == flow.EventProviderRequestEnd {
 			l.requestID, l.answer, l.reasoning = "", liveText{}, liveText{}
 		}
@@ -68,9 +72,8 @@ func (l *Live) Publish(events []flow.Event) {
 
 // Announce sends the complete event and the outcome.
 func (l *Live) Announce(done *journal.Done) {
-	l.Publish([]flow.Event{done.Event()})
-	_, data, err := fit(l.encoding, &done.Outcome, l.maxBody)
-	l.send(OutcomeSubject(l.run.Tenant, l.run.ID()), data, err)
+	l.publish([]flow.Event{done.Event()}, true)
+	send(l, OutcomeSubject(l.run.Tenant, l.run.ID()), &done.Outcome)
 }
 
 // Stream adds answer or reasoning to the reply in progress. The first goes out at once.
@@ -117,7 +120,7 @@ func (l *Live) flushText(kind flow.EventType, live *liveText) {
 		if text == "" { // not UTF-8, so there is no better place to cut
 			text = unsent[:maxDeltaBytes]
 		}
-		l.publishEvent(&flow.Event{
+		send(l, l.subject, &flow.Event{
 			Type: kind, RunID: l.run.ID(), Time: time.Now().UTC(),
 			RequestID: l.requestID, Text: text, Offset: new(live.sent),
 		})
@@ -125,23 +128,8 @@ func (l *Live) flushText(kind flow.EventType, live *liveText) {
 	}
 }
 
-// An eventBuffer holds a usual event.
-type eventBuffer [2 << 10]byte
-
-var eventBuffers = sync.Pool{New: func() any { return new(eventBuffer) }}
-
-func (l *Live) publishEvent(event *flow.Event) {
-	buffer := eventBuffers.Get().(*eventBuffer)
-	defer eventBuffers.Put(buffer)
-	data, err := codec.AppendSparse(l.encoding, buffer[:0], event)
-	if len(data) > l.maxBody {
-		_, data, err = fit(l.encoding, event, l.maxBody)
-	}
-	l.send(l.subject, data, err)
-}
-
-// send takes the result of an encoding.
-func (l *Live) send(subject string, data []byte, err error) {
+func send[T Clipper[T]](l *Live, subject string, v *T) {
+	_, data, err := fit(l.encoding, v, l.maxBody)
 	if err == nil {
 		err = l.conn.nc.PublishMsg(&nats.Msg{Subject: subject, Header: l.header, Data: data})
 	}

@@ -20,6 +20,12 @@ const EmbeddedServerName = "flowfleet-embedded"
 // relayPause lets a busy process's writes share a message, which costs about as much as storing one.
 const relayPause = 500 * time.Microsecond
 
+// A Switchboard is a server in this process. It can say whether a message would reach anyone.
+type Switchboard interface {
+	nats.InProcessConnProvider
+	Subscribed(subject string) bool
+}
+
 // Relay makes this store's committer serve the other processes, which send it their writes if the
 // server is named [EmbeddedServerName]. It answers for each just as JetStream would.
 func (s *Store) Relay() error {
@@ -46,12 +52,22 @@ func (c *committer) serve(request *nats.Msg) {
 				acks[i].Error = &jetstream.APIError{Code: http.StatusServiceUnavailable, Description: err.Error()}
 			}
 			if left--; left == 0 {
+				c.markUnheard(writes, acks)
 				data, _ := codec.Pack(acks)
 				_ = request.Respond(data) // a writer that hears nothing sends again
 			}
 		}}
 	}
 	c.submit(group...)
+}
+
+// markUnheard must follow the storing, so that whoever subscribes too late finds the events in the store.
+func (c *committer) markUnheard(writes []write, acks []ack) {
+	if server, ok := c.conn.nc.Opts.InProcessServer.(Switchboard); ok {
+		for i := range writes {
+			acks[i].Unheard = writes[i].Events != "" && !server.Subscribed(writes[i].Events)
+		}
+	}
 }
 
 // relays reports whether another process commits for this one.
@@ -61,9 +77,9 @@ func (c *committer) relays() bool {
 
 // relay sends a group to the central committer, and does not wait for the answer.
 func (c *committer) relay(group []commit) {
-	writes := make([]write, len(group))
+	writes := make([]*write, len(group))
 	for i := range group {
-		writes[i] = *group[i].write
+		writes[i] = group[i].write
 	}
 	data, _ := codec.Pack(writes) // it cannot fail for these types
 	asked := c.conn.ask(nats.Msg{Subject: relaySubject, Data: data}, answerTimeout)
@@ -73,6 +89,7 @@ func (c *committer) relay(group []commit) {
 			if err != nil {
 				group[i].done(0, err)
 			} else {
+				group[i].unheard.Store(acks[i].Unheard)
 				group[i].done(acks[i].result())
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -26,6 +27,9 @@ type write struct {
 	After uint64 `json:"after"`
 	// Pieces is set if Data names a large value that is stored in that many pieces.
 	Pieces int `json:"pieces"`
+	// Events is where the writer will publish next, unless it is told that they would go unheard.
+	Events  string `json:"events"`
+	unheard atomic.Bool
 }
 
 func (w *write) msg() nats.Msg {
@@ -48,7 +52,7 @@ func (w *write) fencedElsewhere() bool { return w.Fence != "" && w.Fence != w.Su
 // size is at least the bytes that the write takes in a message.
 func (w *write) size() int {
 	const rest = 128
-	return len(w.Subject) + len(w.Fence) + len(w.Data) + rest
+	return len(w.Subject) + len(w.Fence) + len(w.Events) + len(w.Data) + rest
 }
 
 // A receipt waits for one try at a write. It must be called, and only once.
@@ -56,6 +60,7 @@ type receipt func(context.Context) (seq uint64, err error)
 
 // route starts a write in the way that suits the server. One goroutine's writes keep their order.
 func (s *Store) route(w *write) receipt {
+	w.unheard.Store(false)
 	// Raft groups a cluster's writes by itself, and a lone write has nothing to be grouped with.
 	if alone := s.traffic.enter(); s.replicas > 1 || alone && !s.committer.central.Load() {
 		asked := s.conn.ask(w.msg(), answerTimeout)

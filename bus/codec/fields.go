@@ -9,8 +9,8 @@ import (
 
 // A field is a struct's, as its json tag describes it.
 type field struct {
-	name, options string
-	index         []int
+	name  string
+	index []int
 }
 
 func (f *field) of(v reflect.Value) reflect.Value {
@@ -22,7 +22,7 @@ func (f *field) of(v reflect.Value) reflect.Value {
 
 var knownFields sync.Map // reflect.Type → []field
 
-// fieldsOf returns nil for a struct that is best left to the libraries: one that encodes itself, such as
+// fieldsOf returns nil for a struct that is best left to the library: one that encodes itself, such as
 // a time, or that has a field with no name in its tag other than a plainly embedded struct.
 func fieldsOf(t reflect.Type) []field {
 	if known, ok := knownFields.Load(t); ok {
@@ -30,7 +30,7 @@ func fieldsOf(t reflect.Type) []field {
 	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
-		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name == "-" || !f.IsExported() || name == "" && f.Anonymous && f.Type.Kind() == reflect.Struct {
 			continue
 		}
@@ -38,7 +38,7 @@ func fieldsOf(t reflect.Type) []field {
 			fields = nil
 			break
 		}
-		fields = append(fields, field{name, options, f.Index})
+		fields = append(fields, field{name, f.Index})
 	}
 	knownFields.Store(t, fields)
 	return fields

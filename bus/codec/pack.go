@@ -16,7 +16,7 @@ func pack(enc *msgpack.Encoder, v reflect.Value) error {
 		return enc.EncodeInt(v.Int())
 	case kind == reflect.Pointer && !v.IsNil() && v.Elem().Kind() == reflect.Struct:
 		return pack(enc, v.Elem())
-	case kind == reflect.Slice && v.Len() > 0 && v.Type().Elem().Kind() == reflect.Struct:
+	case kind == reflect.Slice && v.Len() > 0 && holdsStruct(v.Type().Elem()):
 		err := enc.EncodeArrayLen(v.Len())
 		for i := 0; i < v.Len() && err == nil; i++ {
 			err = pack(enc, v.Index(i))
@@ -28,6 +28,10 @@ func pack(enc *msgpack.Encoder, v reflect.Value) error {
 		}
 	}
 	return enc.EncodeValue(v)
+}
+
+func holdsStruct(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct || t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct
 }
 
 func packStruct(enc *msgpack.Encoder, v reflect.Value, fields []field) error {

@@ -44,11 +44,9 @@ func ParseContentType(header string) (Encoding, error) {
 	return JSON, fmt.Errorf("the Content-Type %.64q is neither application/json nor application/msgpack", header)
 }
 
-var mendUTF8 = jsontext.AllowInvalidUTF8(true)
-
 // Marshal encodes v.
 func (e Encoding) Marshal(v any) ([]byte, error) {
-	data, err := json.Marshal(v, mendUTF8)
+	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true))
 	if err != nil || e == JSON {
 		return data, err
 	}

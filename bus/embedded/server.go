@@ -107,9 +107,17 @@ func (s *Server) URL() string {
 // InProcess returns the option that connects to this server without the network, and with every right.
 func (s *Server) InProcess() nats.Option {
 	return func(opts *nats.Options) error {
-		opts.InProcessServer, opts.User, opts.Password = s.nats, insider, s.door.insiderSecret
+		opts.InProcessServer, opts.User, opts.Password = switchboard{s.nats}, insider, s.door.insiderSecret
 		return nil
 	}
+}
+
+type switchboard struct{ *server.Server }
+
+var _ bus.Switchboard = switchboard{}
+
+func (s switchboard) Subscribed(subject string) bool {
+	return s.GlobalAccount().SubscriptionInterest(subject)
 }
 
 // Close stops the server and frees its directory.

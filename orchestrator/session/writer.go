@@ -64,13 +64,12 @@ func (w *Writer) confirm(ctx context.Context) error {
 	if s.Conversation.Answered { // until then, the end of the run could undo its compaction
 		entry.Base = max(entry.Base, w.compacted)
 	}
-	if w.err = t.sessions.Store.Append(context.WithoutCancel(ctx), t.key, t.head.Seq, entry); w.err != nil {
+	if w.err = t.sessions.Store.AppendLive(context.WithoutCancel(ctx), t.key, t.head.Seq, entry, w.live, w.events); w.err != nil {
 		return w.err
 	}
 	if slices.ContainsFunc(w.records, func(r journal.Record) bool { return r.Compaction != nil }) {
 		w.compacted = entry.Seq
 	}
-	w.live.Publish(w.events)
 	t.sessions.measureCommit(ctx, s, w.records)
 	entry.Records, w.records, w.events = nil, nil, w.events[:0]
 	t.head = entry
