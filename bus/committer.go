@@ -18,12 +18,13 @@ import (
 )
 
 const (
-	// A lone server syncs once for each message, and six times for an atomic batch of any size.
-	minBatch = 12
+	// A lone server syncs once for each message, and six times for an atomic batch of any size, or
+	// once if that is staged in memory.
+	minBatch, minStagedBatch = 12, 4
 	// The server's own limit is 1,000 messages.
 	maxBatch      = 512
 	maxBatchBytes = 8 << 20
-	// linger follows a batch, which costs the server a millisecond whatever its size. Only a fleet
+	// linger follows a batch, which costs the server much the same whatever its size. Only a fleet
 	// that makes thousands of writes a second ever fills one.
 	linger = 2 * time.Millisecond
 )
@@ -134,9 +135,13 @@ func (c *committer) take(room int) []commit {
 
 // store halves a batch that is rejected, so that one stale fence does not cost all the others a sync each.
 func (c *committer) store(group []commit) {
+	least := minBatch
+	if host := c.conn.host(); len(group) >= minStagedBatch && host != nil && c.central.Load() && host.StageInMemory(streamName) == nil {
+		least = minStagedBatch
+	}
 	switch half := len(group) / 2; {
-	case len(group) >= minBatch && c.storeAtomically(group):
-	case half >= minBatch:
+	case len(group) >= least && c.storeAtomically(group):
+	case half >= least:
 		c.store(group[:half])
 		c.store(group[half:])
 	default:

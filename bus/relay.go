@@ -13,18 +13,8 @@ import (
 	"github.com/flowfleet/flowfleet/bus/codec"
 )
 
-// EmbeddedServerName is the name of a NATS server that runs inside a coordinator. That coordinator
-// commits for the whole fleet, because groups that each worker forms alone shrink as workers are added.
-const EmbeddedServerName = "flowfleet-embedded"
-
 // relayPause lets a busy process's writes share a message, which costs about as much as storing one.
 const relayPause = 500 * time.Microsecond
-
-// A Switchboard is a server in this process. It can say whether a message would reach anyone.
-type Switchboard interface {
-	nats.InProcessConnProvider
-	Subscribed(subject string) bool
-}
 
 // Relay makes this store's committer serve the other processes, which send it their writes if the
 // server is named [EmbeddedServerName]. It answers for each just as JetStream would.
@@ -63,9 +53,9 @@ func (c *committer) serve(request *nats.Msg) {
 
 // markUnheard must follow the storing, so that whoever subscribes too late finds the events in the store.
 func (c *committer) markUnheard(writes []write, acks []ack) {
-	if server, ok := c.conn.nc.Opts.InProcessServer.(Switchboard); ok {
+	if host := c.conn.host(); host != nil {
 		for i := range writes {
-			acks[i].Unheard = writes[i].Events != "" && !server.Subscribed(writes[i].Events)
+			acks[i].Unheard = writes[i].Events != "" && !host.Subscribed(writes[i].Events)
 		}
 	}
 }

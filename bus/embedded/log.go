@@ -3,6 +3,7 @@ package embedded
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 )
 
 // A logger passes on the server's warnings and errors, and keeps the fault that stopped it from
@@ -33,8 +34,15 @@ func (l *logger) Fatalf(format string, args ...any) {
 	}
 }
 
-func (l *logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
-func (l *logger) Warnf(format string, args ...any)  { l.log.Warn(fmt.Sprintf(format, args...)) }
-func (l *logger) Noticef(string, ...any)            {}
-func (l *logger) Debugf(string, ...any)             {}
-func (l *logger) Tracef(string, ...any)             {}
+func (l *logger) Errorf(format string, args ...any) {
+	if strings.Contains(format, "Failed restoring partial batch") { // see staging
+		l.log.Info("a crash cut a group of writes short; none of them had been acknowledged")
+		return
+	}
+	l.log.Error(fmt.Sprintf(format, args...))
+}
+
+func (l *logger) Warnf(format string, args ...any) { l.log.Warn(fmt.Sprintf(format, args...)) }
+func (l *logger) Noticef(string, ...any)           {}
+func (l *logger) Debugf(string, ...any)            {}
+func (l *logger) Tracef(string, ...any)            {}

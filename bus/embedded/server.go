@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"github.com/flowfleet/flowfleet/bus"
 )
@@ -30,9 +29,10 @@ type Config struct {
 
 // A Server is a lone NATS server that syncs every write before it acknowledges it.
 type Server struct {
-	nats   *server.Server
-	unlock func() error
-	door   *door
+	nats    *server.Server
+	unlock  func() error
+	door    *door
+	staging *staging
 }
 
 // Start returns once the server accepts connections.
@@ -76,8 +76,9 @@ func Start(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, unlock())
 	}
-	s, log := &Server{nats: ns, unlock: unlock, door: door}, newLogger(cfg.Log)
+	s, log := &Server{nats: ns, unlock: unlock, door: door, staging: &staging{dataDir: cfg.Dir}}, newLogger(cfg.Log)
 	ns.SetLoggerV2(log, false, false, false)
+	sweepStagings()
 	ns.Start()
 	for {
 		ready := ns.ReadyForConnections(50 * time.Millisecond)
@@ -104,25 +105,9 @@ func (s *Server) URL() string {
 	return scheme + net.JoinHostPort(addr.IP.String(), strconv.Itoa(addr.Port))
 }
 
-// InProcess returns the option that connects to this server without the network, and with every right.
-func (s *Server) InProcess() nats.Option {
-	return func(opts *nats.Options) error {
-		opts.InProcessServer, opts.User, opts.Password = switchboard{s.nats}, insider, s.door.insiderSecret
-		return nil
-	}
-}
-
-type switchboard struct{ *server.Server }
-
-var _ bus.Switchboard = switchboard{}
-
-func (s switchboard) Subscribed(subject string) bool {
-	return s.GlobalAccount().SubscriptionInterest(subject)
-}
-
 // Close stops the server and frees its directory.
 func (s *Server) Close() error {
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
-	return s.unlock()
+	return errors.Join(s.staging.close(), s.unlock())
 }
