@@ -24,9 +24,8 @@ const (
 	// The server's own limit is 1,000 messages.
 	maxBatch      = 512
 	maxBatchBytes = 8 << 20
-	// linger follows a batch, which costs the server much the same whatever its size. Only a fleet
-	// that makes thousands of writes a second ever fills one.
-	linger = 2 * time.Millisecond
+	// A batch costs the server much the same whatever its size, until it has fullBatch writes.
+	fullBatch, maxLinger = 128, 10 * time.Millisecond
 )
 
 // A committer groups writes so that they share a disk sync. A group is whatever gathered while
@@ -99,11 +98,23 @@ func (c *committer) commitGroup() bool {
 		c.tail.mu.Lock()
 		c.store(group)
 		c.tail.mu.Unlock()
-		if minBatch <= len(group) && len(group) < maxBatch/2 {
-			time.Sleep(linger)
+		if len(group) >= minBatch {
+			c.linger(min(len(group)+c.waiting(), fullBatch))
 		}
 	}
 	return true
+}
+
+// linger gives the writers of a batch the time to come back for the next. Only a fleet that makes a
+// thousand writes a second ever waits here.
+func (c *committer) linger(writers int) {
+	for deadline := time.After(maxLinger); c.waiting() < writers; {
+		select {
+		case <-c.nonIdle:
+		case <-deadline:
+			return
+		}
+	}
 }
 
 func (c *committer) waiting() int {

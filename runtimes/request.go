@@ -54,7 +54,8 @@ func (r *Request) Check() error {
 // A Payload is the body of a request to a provider.
 type Payload struct {
 	// API names the body's format: openai-chat, openai-responses or anthropic.
-	API  string
+	API string
+	// Body may be written over once the call has returned.
 	Body []byte
 }
 

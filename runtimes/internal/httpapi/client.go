@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -130,6 +129,7 @@ func (c *Client) Stream(ctx context.Context, req *runtimes.Request, emit func(ru
 	}
 	result.Latency = time.Since(start)
 	x.drain()
+	req.Scratch.Keep(draft.body) // only now, since the transport may go on reading that of a failed call
 	return result, nil
 }
 
@@ -152,24 +152,3 @@ func Capabilities() runtimes.Capabilities {
 
 // CloseIdleConnections closes the connections that are kept for later calls.
 func (c *Client) CloseIdleConnections() { c.http.CloseIdleConnections() }
-
-func newHTTPClient(custom *http.Client) *http.Client {
-	var client http.Client
-	if custom != nil {
-		client = *custom
-	} else {
-		client.Transport = &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-			TLSHandshakeTimeout: 30 * time.Second,
-			ForceAttemptHTTP2:   true,
-			// Over HTTP/1 each call in flight has a connection, and the next call should find it.
-			MaxIdleConnsPerHost: 1 << 14,
-			IdleConnTimeout:     90 * time.Second,
-			// Compression makes proxies hold a stream back.
-			DisableCompression: true,
-		}
-	}
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client
-}

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"bytes"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,6 +22,7 @@ type Draft struct {
 
 	extra    map[string]jsontext.Value
 	warnings []string
+	body     *runtimes.Body
 }
 
 // Warnf adds a warning to the result.
@@ -40,7 +40,7 @@ func (d *Draft) Effort() string {
 
 // Body returns a request's body: the settings with the extra fields laid over them, and then the
 // conversation as a list. write appends the items for a message, each after a comma, on the terms of
-// [runtimes.Scratch.Append].
+// [runtimes.Scratch.Write].
 func Body[T any](d *Draft, settings *T, list string, messages []runtimes.Message, write func(b []byte, i int) ([]byte, error)) ([]byte, error) {
 	head, err := json.Marshal(settings, Lenient)
 	if err == nil && len(d.extra) > 0 {
@@ -49,17 +49,17 @@ func Body[T any](d *Draft, settings *T, list string, messages []runtimes.Message
 	if err != nil {
 		return nil, err
 	}
-	b := append(make([]byte, 0, len(head)+sizeHint(messages)), head[:len(head)-1]...)
-	b = append(append(append(b, `,"`...), list...), `":`...)
-	start := len(b)
-	switch b, err = d.Scratch.Append(b, d.Origin, messages, write); {
-	case err != nil:
+	head = append(head[:len(head)-1], `,"`+list+`":`...)
+	if d.body, err = d.Scratch.Write(head, d.Origin, messages, write); err != nil {
 		return nil, err
-	case len(b) == start:
-		return append(b, "[]}"...), nil
 	}
-	b[start] = '[' // in place of the first comma
-	return append(b, "]}"...), nil
+	b := d.body.Bytes
+	if len(b) == len(head) {
+		b = append(b, ',')
+	}
+	b[len(head)] = '[' // in place of the first comma
+	d.body.Bytes = append(b, "]}"...)
+	return d.body.Bytes, nil
 }
 
 // AppendItems appends each of items after a comma.
@@ -81,22 +81,6 @@ func overlay(object []byte, extra map[string]jsontext.Value) ([]byte, error) {
 	}
 	maps.Copy(fields, extra)
 	return json.Marshal(fields, json.Deterministic(true))
-}
-
-// sizeHint is usually enough room for the messages as JSON.
-func sizeHint(messages []runtimes.Message) int {
-	const framing = 64
-	size := framing
-	for i := range messages {
-		size += framing + len(messages[i].ToolCallID) + len(messages[i].Opaque)
-		for _, part := range messages[i].Content {
-			size += len(part.Text) + base64.StdEncoding.EncodedLen(len(part.Data))
-		}
-		for _, call := range messages[i].ToolCalls {
-			size += framing + len(call.ID) + len(call.Name) + len(call.Args) + len(call.Opaque)
-		}
-	}
-	return size + size/8 // for escapes
 }
 
 // Args returns the arguments to send back with a past call. Servers parse them, and would refuse

@@ -1,40 +1,36 @@
 package apitest
 
 import (
-	"errors"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/flowfleet/flowfleet/runtimes"
-	"github.com/flowfleet/flowfleet/runtimes/endpoint"
 )
 
 // rewrites checks that a body is the same whether or not a scratch holds the one before, as a
-// conversation grows, shrinks, is edited in place and goes to another model.
-func (a API) rewrites(t *testing.T) {
-	rt, err := a(endpoint.Config{BaseURL: "http://provider.test/v1"})
-	if err != nil {
-		t.Fatal(err)
-	}
+// conversation grows, shrinks, is edited in place and gets another model or limit.
+func (a API) rewrites(t *testing.T, reply string) {
 	body := func(req runtimes.Request, scratch *runtimes.Scratch) (sent string) {
-		held := errors.New("held back")
 		req.Scratch, req.BeforeSend = scratch, func(p runtimes.Payload) error {
 			sent = string(p.Body)
-			return held
+			return nil
 		}
-		if _, err := rt.Stream(t.Context(), &req, func(runtimes.Delta) {}); !errors.Is(err, held) {
+		if _, err := a.Call(t, &req, strings.NewReader(reply)); err != nil {
 			t.Fatal(err)
 		}
 		return sent
 	}
 	random, req, scratch := rand.New(rand.NewPCG(1, 2)), runtimes.Request{Model: "m"}, new(runtimes.Scratch) //nolint:gosec // seeded on purpose
-	for step := range 2000 {
+	for step := range 1000 {
 		switch n, change := len(req.Messages), random.IntN(10); {
 		case change == 0:
 			req.Messages = req.Messages[:random.IntN(n+1)]
 		case change == 1:
 			req.Model = "m" + strconv.Itoa(random.IntN(2))
+		case change == 3:
+			req.MaxOutputTokens = 1 << random.IntN(12)
 		case change == 2 && n > 0:
 			req.Messages[random.IntN(n)].Content[0].Text += "!"
 		default:

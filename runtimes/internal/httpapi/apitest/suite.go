@@ -25,7 +25,8 @@ type Provider struct {
 
 // Suite runs the suite of all runtimes, over a real connection.
 func (a API) Suite(t *testing.T, p Provider) {
-	t.Run("rewrites", a.rewrites)
+	events, end := p.Stream(runtimetest.Script{Text: "ok"})
+	t.Run("rewrites", func(t *testing.T) { a.rewrites(t, events+end) })
 	runtimetest.Run(t, func(t *testing.T, script runtimetest.Script) (runtimes.Runtime, func() string) {
 		received := make(chan string, 1)
 		mux := http.NewServeMux()
