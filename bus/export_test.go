@@ -8,6 +8,9 @@ import (
 // AssumeCluster makes a store on a lone server take the care that a cluster needs.
 func (s *Store) AssumeCluster() { s.replicas = 3 }
 
+// AssumeHuge makes a store read as it does far from its end.
+func (s *Store) AssumeHuge() { s.newest.Store(Latest) }
+
 // ErrTransient is what a write whose answer was lost fails with.
 var ErrTransient = errTransient
 

@@ -110,5 +110,6 @@ func (s *Store) lastSeq(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
+	s.newest.Store(info.State.LastSeq)
 	return info.State.LastSeq, nil
 }

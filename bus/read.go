@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -163,13 +164,24 @@ func (s *Store) scan(ctx context.Context, subject string, after, until uint64) i
 	}
 }
 
-const pageMessages, pageBytes = 1024, 512 << 10
+const (
+	pageMessages, pageBytes = 1024, 512 << 10
+	// For each page the server counts all later matches, while appends wait. Further from the end than
+	// pageReach, a wildcard's messages are quicker to read one at a time.
+	pageReach = 1 << 20
+)
 
 // page reads as much as it can in one request, and leaves failures for the leader's read to meet.
 // Pages are small because appends wait while one is served.
 func (s *Store) page(ctx context.Context, subject string, after uint64) (page []*message) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
+	if s.newest.Load() > after+pageReach && strings.ContainsAny(subject, "*>") {
+		if raw, err := s.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject)); err == nil {
+			page = append(page, messageOf(raw))
+		}
+		return page
+	}
 	batch, err := jetstreamext.GetBatch(ctx, s.js, streamName, pageMessages,
 		jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchMaxBytes(pageBytes))
 	if err != nil {
@@ -181,12 +193,15 @@ func (s *Store) page(ctx context.Context, subject string, after uint64) (page []
 		if err != nil || raw.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(previous, 10) {
 			break
 		}
-		previous = raw.Sequence
-		m := newMessage(raw.Subject, raw.Sequence, raw.Header, raw.Data)
-		m.at = raw.Time
-		page = append(page, m)
+		previous, page = raw.Sequence, append(page, messageOf(raw))
 	}
 	return page
+}
+
+func messageOf(raw *jetstream.RawStreamMsg) *message {
+	m := newMessage(raw.Subject, raw.Sequence, raw.Header, raw.Data)
+	m.at = raw.Time
+	return m
 }
 
 // decodeAll turns the messages of a scan into values, passing over those that have none.

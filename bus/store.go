@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,6 +39,8 @@ type Store struct {
 	committer *committer
 	traffic   traffic
 	recent    recent
+	// newest is the store's last sequence when that was last read, which a coordinator does every second.
+	newest atomic.Uint64
 	// send is route, unless a test stands between.
 	send func(*write) receipt
 }

@@ -141,6 +141,22 @@ func TestLargeWritesThatOverlapAreRelayedWhole(t *testing.T) {
 	wg.Wait()
 }
 
+func TestTheFeedIsTheSameFarFromTheStoresEnd(t *testing.T) {
+	ctx, store, _ := newStore(t)
+	var want, got []string
+	for i := range 5 {
+		done := &journal.Done{Outcome: flow.Outcome{RunID: fmt.Sprint("r", i), FinalText: strings.Repeat("x", i*300_000)}}
+		check.OK(t, errors.Join(store.PutDone(ctx, "t", done), store.PutDone(ctx, "other", &journal.Done{Outcome: done.Outcome})))
+		want = append(want, fmt.Sprint(done.Seq, done.Outcome.RunID, len(done.Outcome.FinalText)))
+	}
+	store.AssumeHuge()
+	for done, err := range store.Feed(ctx, "t", 0) {
+		check.OK(t, err)
+		got = append(got, fmt.Sprint(done.Seq, done.Outcome.RunID, len(done.Outcome.FinalText)))
+	}
+	check.Equal(t, "the feed", got, want)
+}
+
 func TestAValueLargerThanAMessageIsStoredWhole(t *testing.T) {
 	ctx, store, _ := newStore(t)
 	key := bus.KeyOf("t", "s")
