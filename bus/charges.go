@@ -99,7 +99,10 @@ func (r *ChargeReader) next(ctx context.Context, last uint64) (_ iter.Seq2[*mess
 	kept, until, ok := r.store.committer.tail.take(r.Through)
 	if ok {
 		return func(yield func(*message, error) bool) {
-			for i := 0; i < len(kept) && yield(&kept[i], nil); i++ {
+			for i := range kept {
+				if !yield(&kept[i], nil) {
+					return
+				}
 			}
 		}, until
 	}

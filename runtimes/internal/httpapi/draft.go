@@ -53,13 +53,13 @@ func Body[T any](d *Draft, settings *T, list string, messages []runtimes.Message
 	if d.body, err = d.Scratch.Write(head, d.Origin, messages, write); err != nil {
 		return nil, err
 	}
-	b := d.body.Bytes
-	if len(b) == len(head) {
-		b = append(b, ',')
+	body := d.body
+	if len(body.Bytes) == len(head) {
+		body.Bytes = append(body.Bytes, ',')
 	}
-	b[len(head)] = '[' // in place of the first comma
-	d.body.Bytes = append(b, "]}"...)
-	return d.body.Bytes, nil
+	body.Bytes[len(head)] = '[' // in place of the first comma
+	body.Bytes = append(body.Bytes, "]}"...)
+	return body.Bytes, nil
 }
 
 // AppendItems appends each of items after a comma.
