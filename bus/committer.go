@@ -29,7 +29,7 @@ const (
 )
 
 // A committer groups writes so that they share a disk sync. A group is whatever gathered while
-// the last one was being stored, so a lone write never waits. Writes are stored in the order submitted.
+// the last one was being stored, so a quiet fleet's writes never wait. Writes are stored in the order submitted.
 type committer struct {
 	conn    *Conn
 	nonIdle chan struct{}
@@ -105,8 +105,8 @@ func (c *committer) commitGroup() bool {
 	return true
 }
 
-// linger gives the writers of a batch the time to come back for the next. Only a fleet that makes a
-// thousand writes a second ever waits here.
+// linger gives the writers of a batch the time to come back for the next. After a burst that is
+// not repeated, one group waits in vain.
 func (c *committer) linger(writers int) {
 	for deadline := time.After(maxLinger); c.waiting() < writers; {
 		select {

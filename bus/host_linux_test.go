@@ -21,7 +21,7 @@ import (
 // hostedStore is the store of a coordinator that has its server in its own process.
 func hostedStore(ctx context.Context, t *testing.T, dir string) (_ *bus.Store, url string, stop func()) {
 	t.Helper()
-	server, err := embedded.Start(embedded.Config{Listen: "127.0.0.1:0", Dir: dir, Log: natstest.Log(t)})
+	server, err := embedded.Start(embedded.Config{Listen: "127.0.0.1:0", Dir: dir, Access: embedded.Access{PrivateMemory: true}, Log: natstest.Log(t)})
 	check.OK(t, err)
 	conn, err := bus.Connect("", natstest.Log(t), server.InProcess())
 	check.OK(t, err)

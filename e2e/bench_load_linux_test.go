@@ -58,7 +58,11 @@ func BenchmarkTopology(b *testing.B) {
 // slowSyncs is added to Go's internal/poll. It blocks the thread, as a disk would.
 const slowSyncs = `
 //go:noinline
-func slowSync() {
+func slowSync(fd *FD) {
+	const tmpfs = 0x01021994
+	if fs := new(syscall.Statfs_t); syscall.Fstatfs(fd.Sysfd, fs) == nil && fs.Type == tmpfs {
+		return
+	}
 	for left := (syscall.Timespec{Nsec: 1e6}); syscall.Nanosleep(&left, &left) == syscall.EINTR; {
 	}
 }
@@ -69,13 +73,13 @@ func slowWrite(fd *FD) {
 		return
 	}
 	if flags, _ := unix.Fcntl(fd.Sysfd, syscall.F_GETFL, 0); flags&syscall.O_DSYNC != 0 {
-		slowSync()
+		slowSync(fd)
 	}
 }
 `
 
 // buildWithSlowSyncs builds the unchanged coordinator on a standard library in which each fsync, and
-// each write to a file opened with O_SYNC, takes 1 ms longer. Syncs of different files overlap.
+// each write to a file opened with O_SYNC, takes 1 ms longer unless the file is in memory. Syncs of different files overlap.
 func buildWithSlowSyncs(b *testing.B) (program string) {
 	root, err := exec.Command("go", "env", "GOROOT").Output()
 	check.OK(b, err)
@@ -93,7 +97,7 @@ func buildWithSlowSyncs(b *testing.B) (program string) {
 		return fmt.Sprintf("%q: %q", path, writeFile(b, dir, name, source+addition))
 	}
 	overlay := writeFile(b, dir, "overlay.json", fmt.Sprintf(`{"Replace": {%s, %s}}`,
-		patch("fd_fsync_posix.go", "", "Fsync() error", "slowSync()"),
+		patch("fd_fsync_posix.go", "", "Fsync() error", "slowSync(fd)"),
 		patch("fd_unix.go", slowSyncs, "Write(p []byte) (int, error)", "slowWrite(fd)", "Pwrite(p []byte, off int64) (int, error)", "slowWrite(fd)")))
 	program = "coordinator-slow-disk"
 	if out, err := exec.Command("go", "build", "-overlay", overlay, "-o", filepath.Join(binDir, program), "../cmd/coordinator").CombinedOutput(); err != nil {

@@ -40,7 +40,7 @@ func (s *Scratch) Write(head []byte, origin string, messages []Message, write fu
 	}
 	body.messages = body.messages[:same]
 	for _, m := range messages[same:] {
-		m.Content, m.ToolCalls = slices.Clone(m.Content), slices.Clone(m.ToolCalls) // the caller may edit its own
+		m.Content, m.ToolCalls = slices.Clone(m.Content), slices.Clone(m.ToolCalls) // the caller may edit its lists, though not an image's bytes
 		body.messages = append(body.messages, m)
 	}
 

@@ -23,6 +23,8 @@ type Access struct {
 	Credentials []flow.Credential
 	// TLS, if set, is required of every connection over the network.
 	TLS *tls.Config
+	// PrivateMemory means that no sandbox on this host can reach [StagingArea], so that writes may pass through it.
+	PrivateMemory bool
 }
 
 // A door holds a running server's [Access].
@@ -94,6 +96,7 @@ func (s *Server) Reload(access Access) (apply func() error, err error) {
 		}
 		d.credentials = access.Credentials
 		d.tls.Store(access.TLS)
+		s.staging.allow(access.PrivateMemory)
 		return nil
 	}, nil
 }

@@ -3,10 +3,14 @@ package embedded
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 )
+
+// streamsDir is where in the data directory the server keeps its streams.
+const streamsDir = "jetstream/$G/streams"
 
 // claimDir makes the data directory and locks it, since two servers would corrupt each other's
 // files. The lock ends with the process, however that ends.
@@ -33,4 +37,20 @@ func claimDir(dir string) (unlock func() error, err error) {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock.Close, nil
+}
+
+// syncStreams syncs what a crashed server had written and not yet synced. A writer that sends it again
+// will find it there, and take it for stored.
+func syncStreams(dir string) error {
+	blocks, err := fs.Glob(os.DirFS(dir), streamsDir+"/*/msgs/*.blk")
+	for _, name := range blocks {
+		block, err := os.Open(filepath.Join(dir, name))
+		if err == nil {
+			err = errors.Join(block.Sync(), block.Close())
+		}
+		if err != nil {
+			return fmt.Errorf("sync the store: %w", err)
+		}
+	}
+	return err
 }

@@ -72,11 +72,14 @@ func Start(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := syncStreams(cfg.Dir); err != nil {
+		return nil, errors.Join(err, unlock())
+	}
 	ns, err := server.NewServer(opts)
 	if err != nil {
 		return nil, errors.Join(err, unlock())
 	}
-	s, log := &Server{nats: ns, unlock: unlock, door: door, staging: &staging{dataDir: cfg.Dir}}, newLogger(cfg.Log)
+	s, log := &Server{nats: ns, unlock: unlock, door: door, staging: &staging{dataDir: cfg.Dir, allowed: cfg.PrivateMemory}}, newLogger(cfg.Log)
 	ns.SetLoggerV2(log, false, false, false)
 	sweepStagings()
 	ns.Start()

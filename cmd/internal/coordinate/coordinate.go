@@ -133,6 +133,8 @@ func accessOf(file *config.Config) (access embedded.Access, err error) {
 	if access.Credentials, err = file.Credentials(); err == nil {
 		access.TLS, err = file.TLS()
 	}
+	shell := file.ShellPolicy()
+	access.PrivateMemory = shell == nil || !shell.Reaches(embedded.StagingArea)
 	return access, err
 }
 
