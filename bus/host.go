@@ -6,6 +6,8 @@ import "github.com/nats-io/nats.go"
 // commits for the whole fleet, because groups that each worker forms alone shrink as workers are added.
 const EmbeddedServerName = "flowfleet-embedded"
 
+func (c *Conn) embedded() bool { return c.nc.ConnectedServerName() == EmbeddedServerName }
+
 // A Host is a server in this process, which can do more for the central committer than its protocol offers.
 type Host interface {
 	nats.InProcessConnProvider

@@ -98,7 +98,38 @@ func (s *Store) askLeader(ctx context.Context, operation string, request any) (r
 	return reply, err
 }
 
-func (s *Store) get(ctx context.Context, req getRequest) (*message, error) {
+// get asks the leader. Of the embedded server's replicas there is only one, so it can be asked the cheap way.
+func (s *Store) get(ctx context.Context, req getRequest) (m *message, err error) {
+	if s.replicas > 1 || !s.conn.embedded() {
+		return s.getFromLeader(ctx, req)
+	}
+	err = s.conn.persist(ctx, func() error {
+		m, err = s.getFromAny(ctx, req)
+		return err
+	})
+	return m, err
+}
+
+// getFromAny makes one try of any replica, which sends a message raw where the leader would send base64.
+func (s *Store) getFromAny(ctx context.Context, req getRequest) (*message, error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return nil, err
+	}
+	msg, err := s.conn.ask(nats.Msg{Subject: "$JS.API.DIRECT.GET." + streamName, Data: body}, answerTimeout).answer(ctx)
+	if err != nil || msg.Header.Get("Status") == "404" {
+		return nil, err
+	}
+	seq, err := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
+	if err != nil {
+		return nil, fmt.Errorf("the store refused a read: %s", msg.Header.Get("Description"))
+	}
+	m := newMessage(msg.Header.Get(jetstream.SubjectHeader), seq, msg.Header, msg.Data)
+	m.at, err = time.Parse(time.RFC3339Nano, msg.Header.Get(jetstream.TimeStampHeaer))
+	return m, err
+}
+
+func (s *Store) getFromLeader(ctx context.Context, req getRequest) (*message, error) {
 	reply, err := s.askLeader(ctx, "MSG.GET", req)
 	if hasCode(err, jetstream.JSErrCodeMessageNotFound) {
 		return nil, nil
@@ -117,16 +148,10 @@ func (s *Store) get(ctx context.Context, req getRequest) (*message, error) {
 	return m, nil
 }
 
-// immutable returns the data on a subject that only ever holds the same bytes, or nil. Any replica
-// may serve that, and sends it raw where the leader would send base64.
+// immutable returns the data on a subject that only ever holds the same bytes, or nil.
 func (s *Store) immutable(ctx context.Context, subject string) ([]byte, error) {
-	body, err := json.Marshal(getRequest{LastFor: subject})
-	if err != nil {
-		return nil, err
-	}
-	msg, err := s.conn.ask(nats.Msg{Subject: "$JS.API.DIRECT.GET." + streamName, Data: body}, answerTimeout).answer(ctx)
-	if err == nil && len(msg.Data) > 0 {
-		return msg.Data, nil
+	if m, _ := s.getFromAny(ctx, getRequest{LastFor: subject}); m != nil {
+		return m.data, nil
 	}
 	m, err := s.last(ctx, subject)
 	if m == nil {
@@ -177,8 +202,8 @@ func (s *Store) page(ctx context.Context, subject string, after uint64) (page []
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if s.newest.Load() > after+pageReach && strings.ContainsAny(subject, "*>") {
-		if raw, err := s.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject)); err == nil {
-			page = append(page, messageOf(raw))
+		if m, err := s.getFromAny(ctx, getRequest{NextFor: subject, Seq: after + 1}); m != nil && err == nil {
+			page = append(page, m)
 		}
 		return page
 	}
@@ -193,15 +218,11 @@ func (s *Store) page(ctx context.Context, subject string, after uint64) (page []
 		if err != nil || raw.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(previous, 10) {
 			break
 		}
-		previous, page = raw.Sequence, append(page, messageOf(raw))
+		m := newMessage(raw.Subject, raw.Sequence, raw.Header, raw.Data)
+		m.at = raw.Time
+		previous, page = raw.Sequence, append(page, m)
 	}
 	return page
-}
-
-func messageOf(raw *jetstream.RawStreamMsg) *message {
-	m := newMessage(raw.Subject, raw.Sequence, raw.Header, raw.Data)
-	m.at = raw.Time
-	return m
 }
 
 // decodeAll turns the messages of a scan into values, passing over those that have none.

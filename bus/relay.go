@@ -62,7 +62,7 @@ func (c *committer) markUnheard(writes []write, acks []ack) {
 
 // relays reports whether another process commits for this one.
 func (c *committer) relays() bool {
-	return !c.central.Load() && c.conn.nc.ConnectedServerName() == EmbeddedServerName
+	return !c.central.Load() && c.conn.embedded()
 }
 
 // relay sends a group to the central committer, and does not wait for the answer.

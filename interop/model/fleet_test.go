@@ -56,12 +56,13 @@ func TestContractBoundsTheReply(t *testing.T) {
 	// The model may not end its reply and the agent has no limit, so only the contract can stop it.
 	fleet := rig.StartFleet(t, config(startServer(t, "--ignore-eos"), modelName), "--model-contract", policy)
 
-	outcome, _ := fleet.Run(flow.Request{AgentID: "unbounded", Input: flow.Prompt(question)})
-	if outcome.Status != flow.StatusStopped || outcome.TerminateReason.Kind != flow.ReasonMaxOutputTokens {
-		t.Errorf("the run is %s (%s), want stopped by its output limit", outcome.Status, outcome.TerminateReason.Kind)
+	outcome, events := fleet.Run(flow.Request{AgentID: "unbounded", Input: flow.Prompt(question)})
+	if outcome.Status != flow.StatusStopped || outcome.TerminateReason.Reason != string(flow.ReasonMaxOutputTokens) {
+		t.Errorf("the run is %s (%+v), want stopped by its output limit", outcome.Status, outcome.TerminateReason)
 	}
-	if got := outcome.TokenBreakdown.Output; got != limit {
-		t.Errorf("the model wrote %d tokens, want %d", got, limit)
+	calls := len(rig.Only(events, flow.EventProviderRequestEnd)) // a reply that is cut off is continued
+	if got := outcome.TokenBreakdown.Output; calls == 0 || got != calls*limit {
+		t.Errorf("the model wrote %d tokens in %d calls, want %d in each", got, calls, limit)
 	}
 }
 
