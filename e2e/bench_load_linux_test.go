@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/flowfleet/flowfleet/internal/check"
 )
 
@@ -18,6 +20,10 @@ import (
 func loneAndLoaded(b *testing.B, s setup) {
 	s.agent, s.config = "tools: [note], "+s.agent, "tools: {note: {claim: global}}\n"+s.config
 	r := newRig(b, s)
+	if s.watched {
+		_, err := r.nc.Subscribe("fleet.events.>", func(*nats.Msg) {})
+		check.OK(b, err)
+	}
 	run := r.do(say(notes(4)))
 	r.time(b, "lone", run)
 	b.Run("load", func(b *testing.B) { r.loaded(b, run) })
@@ -33,6 +39,7 @@ func BenchmarkFeatures(b *testing.B) {
 		setup
 	}{
 		{"none", setup{}},
+		{"watched", setup{watched: true}},
 		{"contract", setup{workerFlags: []string{"--model-contract", policy}}},
 		{"tracing", setup{env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector}}},
 		{"guardrails", setup{agent: "guardrails: [secrets, pii]"}},

@@ -30,6 +30,8 @@ type setup struct {
 	env, workerFlags        []string
 	// coordinator is a program in binDir.
 	coordinator string
+	// watched means that someone subscribes to all events.
+	watched bool
 }
 
 const rigConfig = `
