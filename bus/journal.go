@@ -15,7 +15,7 @@ func (s *Store) Append(ctx context.Context, session SessionKey, after uint64, en
 }
 
 // AppendLive is [Store.Append], after which it publishes the events that the entry stands for. Most
-// runs of a busy fleet are not watched, and their events would be a tenth of its work.
+// runs of a busy fleet are not watched, and theirs need not even be encoded.
 func (s *Store) AppendLive(ctx context.Context, session SessionKey, after uint64, entry *journal.Entry, live *Live, events []flow.Event) error {
 	w := &write{After: after, Events: live.subject}
 	if err := s.append(ctx, w, session, entry); err != nil {

@@ -28,8 +28,12 @@ func (f *follower) follow(ctx context.Context) error {
 		return err
 	}
 	defer live.close()
+	return f.keepUp(ctx, live)
+}
+
+func (f *follower) keepUp(ctx context.Context, live *listener) error {
 	// The first answer is insisted on, so that a wrong id or a missing fleet is reported.
-	if err := f.catchUp(ctx); err != nil {
+	if err := f.catchUp(ctx, live); err != nil {
 		return err
 	}
 	for !f.over {
@@ -46,7 +50,7 @@ func (f *follower) follow(ctx context.Context) error {
 				continue
 			}
 		}
-		if err := f.catchUp(ctx); err != nil {
+		if err := f.catchUp(ctx, live); err != nil {
 			if !passing(err) {
 				return err
 			}
@@ -56,10 +60,10 @@ func (f *follower) follow(ctx context.Context) error {
 	return nil
 }
 
-func (f *follower) catchUp(ctx context.Context) error {
+func (f *follower) catchUp(ctx context.Context, live *listener) error {
 	for more := true; more && !f.over; {
 		page, err := call[flow.EventsPage](ctx, f.handle.client, flow.VerbEvents, flow.EventsQuery{RunID: f.handle.RunID, After: f.seq})
-		if err != nil {
+		if live.answered(); err != nil {
 			return err
 		}
 		for _, event := range page.Events {

@@ -17,6 +17,8 @@ import (
 type inbox struct {
 	inboxKey
 	prefix string
+	// rechecks are the turns of its listeners.
+	rechecks chan struct{}
 
 	mu      sync.Mutex
 	sub     *nats.Subscription
@@ -51,7 +53,10 @@ func inboxOf(nc *nats.Conn, tenant string) *inbox {
 	if in, ok := inboxes.open[key]; ok {
 		return in
 	}
-	in := &inbox{inboxKey: key, prefix: bus.InboxPrefix(tenant) + rand.Text() + ".", waiting: map[string]waiter{}}
+	in := &inbox{
+		inboxKey: key, prefix: bus.InboxPrefix(tenant) + rand.Text() + ".",
+		rechecks: make(chan struct{}, maxRechecks), waiting: map[string]waiter{},
+	}
 	inboxes.open[key] = in
 
 	next := nc.ErrorHandler()

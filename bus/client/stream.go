@@ -18,17 +18,13 @@ func (c *Client) Stream(ctx context.Context, req flow.Request, accepted func(*Fl
 			err := c.unclip(ctx, event.Outcome.Run)
 			return yield(event, err) && err == nil
 		}}
-		err := f.lead(ctx, req, accepted)
-		if err == nil && !f.over {
-			err = f.follow(ctx)
-		}
-		if err != nil {
+		if err := f.lead(ctx, req, accepted); err != nil {
 			yield(flow.Event{}, err)
 		}
 	}
 }
 
-// lead submits the request, and passes on its live events until the first gap or silence.
+// lead submits the request, and goes by its live events alone until the first gap or silence.
 func (f *follower) lead(ctx context.Context, req flow.Request, accepted func(*FlowHandle)) error {
 	live, err := f.handle.listen(bus.EventsSubject)
 	if err != nil {
@@ -42,8 +38,11 @@ func (f *follower) lead(ctx context.Context, req flow.Request, accepted func(*Fl
 	accepted(handle)
 	for whole := !handle.Duplicate; whole && !f.over; {
 		msg, err := live.next(ctx)
-		if msg == nil {
+		if err != nil {
 			return err
+		}
+		if msg == nil {
+			break
 		}
 		event, err := decode[flow.Event](msg)
 		if err != nil {
@@ -51,5 +50,5 @@ func (f *follower) lead(ctx context.Context, req flow.Request, accepted func(*Fl
 		}
 		whole = f.accept(*event)
 	}
-	return nil
+	return f.keepUp(ctx, live)
 }
