@@ -30,7 +30,6 @@ type Live struct {
 	encoding codec.Encoding
 	header   nats.Header
 	subject  string
-	maxBody  int
 
 	mu                sync.Mutex
 	requestID         string
@@ -47,10 +46,7 @@ type liveText struct {
 // Live returns the publisher of a run's events, each of which will carry trace.
 func (c *Conn) Live(run *flow.Run, trace flow.Trace) *Live {
 	encoding := encodingOfRun(run)
-	return &Live{
-		conn: c, run: run, encoding: encoding, header: Header(encoding, trace),
-		subject: EventsSubject(run.Tenant, run.ID()), maxBody: c.maxBody(),
-	}
+	return &Live{conn: c, run: run, encoding: encoding, header: Header(encoding, trace), subject: EventsSubject(run.Tenant, run.ID())}
 }
 
 // publish takes events that have been stored, and sends them if they may be heard.
@@ -129,7 +125,7 @@ func (l *Live) flushText(kind flow.EventType, live *liveText) {
 }
 
 func send[T Clipper[T]](l *Live, subject string, v *T) {
-	_, data, err := fit(l.encoding, v, l.maxBody)
+	_, data, err := fit(l.encoding, v, l.conn.maxBody())
 	if err == nil {
 		err = l.conn.nc.PublishMsg(&nats.Msg{Subject: subject, Header: l.header, Data: data})
 	}

@@ -37,24 +37,29 @@ func (f *follower) keepUp(ctx context.Context, live *listener) error {
 		return err
 	}
 	for !f.over {
-		msg, err := live.next(ctx)
-		if err != nil {
+		if err := f.passLive(ctx, live); err != nil {
 			return err
-		}
-		if msg != nil {
-			event, err := decode[flow.Event](msg)
-			if err != nil {
-				return err
-			}
-			if f.accept(*event) {
-				continue
-			}
 		}
 		if err := f.catchUp(ctx, live); err != nil {
 			if !passing(err) {
 				return err
 			}
 			live.recheckSoon()
+		}
+	}
+	return nil
+}
+
+// passLive passes on live events until the first gap or silence.
+func (f *follower) passLive(ctx context.Context, live *listener) error {
+	for !f.over {
+		msg, err := live.next(ctx)
+		if msg == nil {
+			return err
+		}
+		event, err := decode[flow.Event](msg)
+		if err != nil || !f.accept(*event) {
+			return err
 		}
 	}
 	return nil

@@ -36,19 +36,10 @@ func (f *follower) lead(ctx context.Context, req flow.Request, accepted func(*Fl
 		return err
 	}
 	accepted(handle)
-	for whole := !handle.Duplicate; whole && !f.over; {
-		msg, err := live.next(ctx)
-		if err != nil {
+	if !handle.Duplicate {
+		if err := f.passLive(ctx, live); err != nil {
 			return err
 		}
-		if msg == nil {
-			break
-		}
-		event, err := decode[flow.Event](msg)
-		if err != nil {
-			return err
-		}
-		whole = f.accept(*event)
 	}
 	return f.keepUp(ctx, live)
 }

@@ -25,18 +25,26 @@ func claimDir(dir string) (unlock func() error, err error) {
 			return nil, err
 		}
 	}
-	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	lock, err := openLocked(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("the data directory %s is in use by another process", dir)
+	}
 	if err != nil {
 		return nil, err
 	}
-	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		err = fmt.Errorf("the data directory %s is in use by another process", dir)
-	}
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
 	return lock.Close, nil
+}
+
+// openLocked fails with [syscall.EWOULDBLOCK] if someone else has the lock.
+func openLocked(path string, flag int) (*os.File, error) {
+	file, err := os.OpenFile(path, flag, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // syncStreams syncs what a crashed server had written and not yet synced. A writer that sends it again
