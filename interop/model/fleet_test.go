@@ -57,12 +57,14 @@ func TestContractBoundsTheReply(t *testing.T) {
 	fleet := rig.StartFleet(t, config(startServer(t, "--ignore-eos"), modelName), "--model-contract", policy)
 
 	outcome, events := fleet.Run(flow.Request{AgentID: "unbounded", Input: flow.Prompt(question)})
-	if outcome.Status != flow.StatusStopped || outcome.TerminateReason.Reason != string(flow.ReasonMaxOutputTokens) {
-		t.Errorf("the run is %s (%+v), want stopped by its output limit", outcome.Status, outcome.TerminateReason)
+	reason := outcome.TerminateReason
+	if outcome.Status != flow.StatusStopped || reason.Kind != flow.ReasonPartialResult || reason.Reason != string(flow.ReasonMaxOutputTokens) {
+		t.Errorf("the run is %s (%+v), want stopped by its output limit", outcome.Status, reason)
 	}
-	calls := len(rig.Only(events, flow.EventProviderRequestEnd)) // a reply that is cut off is continued
-	if got := outcome.TokenBreakdown.Output; calls == 0 || got != calls*limit {
-		t.Errorf("the model wrote %d tokens in %d calls, want %d in each", got, calls, limit)
+	const wantCalls = 4 // a reply that is cut off is continued three times
+	calls := len(rig.Only(events, flow.EventProviderRequestEnd))
+	if got := outcome.TokenBreakdown.Output; calls != wantCalls || got != wantCalls*limit {
+		t.Errorf("the model wrote %d tokens in %d calls, want %d in each of %d", got, calls, limit, wantCalls)
 	}
 }
 
