@@ -246,6 +246,11 @@ func withHelper(agent *flow.AgentDef) { agent.Subagents = []string{"helper"} }
 func TestAFullQueueRefusesOnlyNewRuns(t *testing.T) {
 	f := newStoredFleet(t, flow.Storage{QueueDepth: 2}, withHelper)
 	first, second := f.submit(inSession("", "first", "delegate this")), f.submit(ask("second"))
+	f.until(func() bool { // a queue's count can lag a moment behind the store
+		capacity, err := f.Capacity(f.ctx)
+		check.OK(t, err)
+		return slices.ContainsFunc(capacity.Backlog, func(b flow.Backlog) bool { return b.Queued == 2 })
+	})
 	_, err := f.Submit(f.ctx, ask("third"))
 	check.Equal(t, "the refusal is retryable", flow.AsError(err, "").Retryable, true)
 	f.refused("a third run", err, flow.CodeQueueFull)

@@ -103,8 +103,8 @@ func TestASubagentsApprovalShowsOnItsParentAndPassesTheBacklog(t *testing.T) {
 	first := f.addPayingWorker(1)
 	parent := f.submit(ask("subagent"))
 	child := f.Handle(f.awaitEventOf(parent, flow.EventToolCallStart).ChildRunID)
+	f.awaitEventOf(parent, flow.EventWaiting) // the child is named before it is stored
 	f.awaitEventOf(child, flow.EventWaiting)
-	f.awaitEventOf(parent, flow.EventWaiting)
 	status, err := f.Status(f.ctx, parent.RunID)
 	check.OK(t, err)
 	check.Equal(t, "whose approval it is", status.Approvals[0].RunID, child.RunID)
